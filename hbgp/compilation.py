@@ -1,0 +1,98 @@
+"""Compiling JAX programs once, in float64, from any thread, with a cache on disk."""
+
+import functools
+import os
+import threading
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import jax
+import numpy as np
+import platformdirs
+from jax.experimental.compilation_cache import compilation_cache
+from jax.experimental.xla_metadata import set_xla_metadata
+from numpyro.distributions import Distribution
+
+# NumPyro's handler stack and JAX's cache settings are unlocked globals.
+_LOCK = threading.RLock()
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile ``function(static, *arrays)`` for each `static` value and set of shapes.
+
+    The result takes and returns NumPy arrays, runs in float64, and leaves the caller's JAX
+    settings as they were.
+    """
+
+    @functools.lru_cache(maxsize=64)
+    def program(static: Hashable, structure: Any, shapes: tuple[Any, ...]) -> tuple[Any, list[int]]:
+        order = list(_leaf_order(structure.unflatten(range(len(shapes)))))
+
+        def ordered(*leaves: Any) -> Any:
+            arguments = structure.unflatten(leaves[i] for i in np.argsort(order))
+            return function(static, *arguments)
+
+        ordered.__name__ = function.__name__
+        with _disk_cache():
+            arguments = (jax.ShapeDtypeStruct(*shapes[i]) for i in order)
+            return jax.jit(ordered).lower(*arguments).compile(), order
+
+    @functools.wraps(function)
+    def call(static: Hashable, *arguments: Any) -> Any:
+        leaves, structure = jax.tree.flatten(arguments)
+        arrays = [np.asarray(leaf) for leaf in leaves]
+        arrays = [array.astype(float) if array.dtype == np.float32 else array for array in arrays]
+        with jax.enable_x64(True):
+            with _LOCK:
+                run, order = program(static, structure, tuple((v.shape, v.dtype) for v in arrays))
+            return jax.tree.map(np.asarray, run(*(arrays[i] for i in order)))
+
+    return call
+
+
+def fused(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Have XLA emit one CPU kernel for a loop of small operations, not dispatch each of them.
+
+    That is several times faster. XLA does not check the hint, so it is for plain arithmetic
+    only, and never for code that a user supplied.
+    """
+
+    @functools.wraps(function)
+    def hinted(static: Hashable, *arguments: Any) -> Any:
+        result = jax.jit(functools.partial(function, static))(*arguments)
+        return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
+
+    return hinted
+
+
+def _leaf_order(numbered: Any) -> Iterator[int]:
+    # NumPyro flattens a distribution in the order of a set of strings, which changes from one
+    # process to the next and would defeat the disk cache.
+    for node in jax.tree.leaves(numbered, is_leaf=lambda node: isinstance(node, Distribution)):
+        if isinstance(node, Distribution):
+            fields = node.gather_pytree_data_fields()
+            yield from _leaf_order({name: vars(node).get(name) for name in fields})
+        else:
+            yield node
+
+
+@contextmanager
+def _disk_cache() -> Iterator[None]:
+    settings = {
+        "jax_compilation_cache_dir": os.environ.get("HBGP_CACHE_DIR")
+        or platformdirs.user_cache_dir("hbgp"),
+        "jax_persistent_cache_min_compile_time_secs": 0.0,
+    }
+    before = {name: getattr(jax.config, name) for name in settings}
+    try:
+        _configure(settings)
+        yield
+    finally:
+        _configure(before)
+
+
+def _configure(settings: dict[str, Any]) -> None:
+    for name, value in settings.items():
+        jax.config.update(name, value)
+    compilation_cache.reset_cache()

@@ -1,0 +1,65 @@
+"""Stationary kernels."""
+
+from dataclasses import dataclass
+from math import comb, factorial, log, sqrt
+from typing import Any
+
+import numpy as np
+
+from hbgp.errors import InputError
+from hbgp.kernels.base import Kernel, StateSpace, rescaling_rate
+
+
+@dataclass(frozen=True)
+class SquaredExponential(Kernel):
+    """``exp(-a² r² / 2)`` at distance r."""
+
+    def cov(self, x1: Any, x2: Any, a: Any) -> Any:
+        scaled = a * (x1 - x2)
+        xp = scaled.__array_namespace__()
+        # The cap keeps products of far covariances out of the slow subnormal range.
+        return xp.exp(-0.5 * xp.minimum(scaled * scaled, 200.0))
+
+    def oracle_scale(self, smoothness: float, n: int) -> float:
+        return float((n / log(n) ** 2) ** (1 / (2 * smoothness + 1)))
+
+
+@dataclass(frozen=True)
+class Matern(Kernel):
+    """The Matérn kernel with argument ``sqrt(2 nu) a r``.
+
+    Parameters
+    ----------
+    nu
+        The regularity: 0.5, 1.5 or 2.5.
+    """
+
+    nu: float = 2.5
+
+    def __post_init__(self) -> None:
+        if self.nu not in (0.5, 1.5, 2.5):
+            raise InputError(f"Matern: nu must be 0.5, 1.5 or 2.5, not {self.nu!r}")
+
+    def cov(self, x1: Any, x2: Any, a: Any) -> Any:
+        scaled = sqrt(2 * self.nu) * a * abs(x1 - x2)
+        degree = int(self.nu)
+        polynomial = sum(
+            comb(degree, k) / comb(2 * degree, k) / factorial(k) * (2 * scaled) ** k
+            for k in range(1, degree + 1)
+        )
+        return (1 + polynomial) * scaled.__array_namespace__().exp(-scaled)
+
+    def state_space(self) -> StateSpace:
+        size = int(self.nu) + 1
+        identity = np.eye(size)
+        drift = np.eye(size, k=1)
+        drift[-1] -= [comb(size, k) for k in range(size)]
+        lyapunov = np.kron(drift, identity) + np.kron(identity, drift)
+        stationary = np.linalg.solve(lyapunov, -np.eye(size**2)[-1]).reshape(size, size)
+        variance = stationary[0, 0]
+        return StateSpace(
+            drift + identity, 1.0, 1 / variance, sqrt(2 * self.nu), stationary / variance
+        )
+
+    def oracle_scale(self, smoothness: float, n: int) -> float:
+        return rescaling_rate(self.nu, smoothness, n)

@@ -1,0 +1,138 @@
+"""The solver for any kernel: cubic in the sites, and less where the kernel has low rank."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+import scipy
+
+from hbgp.solvers.base import Solver
+
+_ROUNDING = 4e-16
+_BLOCK_CELLS = 2**20
+
+
+@dataclass(frozen=True)
+class DenseSolver(Solver):
+    """One eigendecomposition for each a gives the evidence at every ratio."""
+
+    coarsest: ClassVar[int] = 32
+    comfortable: ClassVar[int] = 512
+    capacity: ClassVar[int] = 4096
+    cheap_paths: ClassVar[bool] = False
+
+    @property
+    def jitter(self) -> float:
+        return 2e-14 * self.sites.rows
+
+    def terms(self, a: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        log_determinant, quadratic = np.empty(ratio.shape), np.empty(ratio.shape)
+        for i, scale in enumerate(a):
+            eigenvalues, energies, outside = self._spectrum(scale)
+            variances = 1 + ratio[i][:, None] * eigenvalues
+            log_determinant[i] = np.log(variances).sum(axis=1)
+            quadratic[i] = (energies / variances).sum(axis=1) + outside
+        offset = self.constant * np.log(self.sites.weight.sum())
+        return log_determinant + offset, quadratic + self.sites.residual
+
+    def moments(
+        self, a: np.ndarray, ratio: np.ndarray, x: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        mean, variance = np.empty((2, len(a), len(x)))
+        step = max(_BLOCK_CELLS // len(self.sites), 1)
+        for i, pair in enumerate(zip(a, ratio, strict=True)):
+            condition = self._conditioner(*pair)
+            for start in range(0, len(x), step):
+                block = slice(start, start + step)
+                mean[i, block], variance[i, block], _ = condition(x[block])
+        return mean, variance
+
+    def paths(
+        self,
+        a: np.ndarray,
+        ratio: np.ndarray,
+        noise_sd: np.ndarray,
+        x: np.ndarray,
+        rng: np.random.Generator,
+    ) -> np.ndarray:
+        paths = np.empty((len(a), len(x)))
+        pairs, group = np.unique(a + 1j * ratio, return_inverse=True)
+        for i, pair in enumerate(pairs):
+            members = np.flatnonzero(group == i)
+            mean, root = self.mean_and_root(pair.real, pair.imag, x)
+            normals = rng.standard_normal((len(members), len(root)))
+            paths[members] = mean + (noise_sd[members, None] * normals) @ root
+        return paths
+
+    def mean_and_root(self, a: float, ratio: float, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The mean of f, and a matrix R of low rank with covariance ``R.T @ R``.
+
+        A pivoted Cholesky factorisation that never forms the covariance. It stops when it has
+        all but 1e-8 of the variance at every point, or when only rounding is left.
+        """
+        mean, variance, column = self._conditioner(a, ratio)(x)
+        negligible = 1e-8 * variance + 4 * _ROUNDING * ratio * self.kernel.cov(x, x, a)
+        root, left, rank = np.empty((32, len(x))), variance.copy(), 0
+        while rank < len(x):
+            pivot = int(np.argmax(left / negligible))
+            if rank and left[pivot] <= negligible[pivot]:
+                break
+            if rank == len(root):
+                root = np.concatenate([root, np.empty_like(root)])
+            row = (column(pivot) - root[:rank, pivot] @ root[:rank]) / np.sqrt(left[pivot])
+            bound = np.sqrt(left)  # what Cauchy-Schwarz allows; rounding can exceed it
+            root[rank] = np.minimum(np.maximum(row, -bound), bound)
+            left = np.maximum(left - root[rank] ** 2, 0.0)
+            left[pivot], rank = 0.0, rank + 1
+        return mean, root[:rank]
+
+    def _spectrum(self, a: float) -> tuple[np.ndarray, np.ndarray, float]:
+        """The weighted kernel's eigenvalues, and the squared data along them and outside them."""
+        x, weight = self.sites.x, self.sites.weight
+        lapack = scipy.linalg.lapack
+        matrix = self.kernel.cov(x[:, None], x, a)
+        tolerance = 10 * _ROUNDING * matrix.diagonal().max()
+        factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance, lower=1, overwrite_a=1)
+        order = pivots - 1
+        columns = np.column_stack([np.tril(factor[:, :rank]), self.sites.y[order]])
+        if self.constant:
+            columns -= weight[order] @ columns / weight.sum()
+        columns *= np.sqrt(weight[order])[:, None]
+        if rank < len(x):
+            columns = np.triu(lapack.dgeqrf(columns, lwork=32 * (rank + 1))[0][: rank + 1])
+        features, data = columns[:rank, :rank], columns[:, rank]
+        eigenvalues, vectors = np.linalg.eigh(features @ features.T)
+        return np.maximum(eigenvalues, 0.0), (data[:rank] @ vectors) ** 2, np.sum(data[rank:] ** 2)
+
+    def _conditioner(
+        self, a: float, ratio: float
+    ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, Callable[[int], np.ndarray]]]:
+        """A function from x to the mean, the variance and the columns of the covariance."""
+        sites, cov = self.sites, self.kernel.cov
+        root = np.sqrt(sites.weight)
+        matrix = cov(sites.x[:, None], sites.x, a) * np.outer(ratio * root, root)
+        matrix.flat[:: len(sites) + 1] += 1
+        factor = np.linalg.cholesky(matrix)
+
+        def whiten(rows: np.ndarray) -> np.ndarray:
+            return scipy.linalg.blas.dtrsm(1.0, factor.T, (rows * root).T, trans_a=1).T
+
+        data, ones = whiten(np.stack([sites.y, np.ones(len(sites))]))
+        level_variance = self.constant / (ones @ ones)
+        level = level_variance * (ones @ data)
+
+        def condition(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, Callable[[int], np.ndarray]]:
+            cross = whiten(ratio * cov(x[:, None], sites.x, a))
+            unexplained = 1 - cross @ ones
+            prior = ratio * cov(x, x, a)
+            variance = np.maximum(prior - np.einsum("ij,ij->i", cross, cross), _ROUNDING * prior)
+
+            def column(i: int) -> np.ndarray:
+                shared = level_variance * unexplained[i] * unexplained
+                return ratio * cov(x, x[i], a) - cross @ cross[i] + shared
+
+            mean = cross @ data + level * unexplained
+            return mean, variance + level_variance * unexplained**2, column
+
+        return condition
