@@ -1,0 +1,1 @@
+"""Learning the hyperparameters: by NUTS, by quadrature, or by maximising the evidence."""

@@ -1,0 +1,236 @@
+"""NumPyro's NUTS on the local model, started from and preconditioned by the quadrature.
+
+NUTS cannot cross a deep valley, so each transition is preceded by an independent Metropolis
+proposal from a Gaussian mixture fitted to the quadrature. Both moves leave the model's posterior
+invariant, and together they give every mode its own mass.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.infer.hmc import hmc
+from numpyro.infer.util import log_density
+
+from hbgp.adaptation.quadrature import TablePosterior
+from hbgp.compilation import compiled
+from hbgp.evidence.table import Table
+from hbgp.model import local_model
+from hbgp.nodes import NAMES, Nodes
+from hbgp.priors import Prior
+
+STATISTICS = ("lp", "energy", "acceptance_rate", "step_size", "n_steps", "diverging")
+
+_MIXTURE_DEPTH = 4
+_WIDENING = 1.7
+
+
+@dataclass(frozen=True)
+class Sampling:
+    """The settings of a run of NUTS."""
+
+    chains: int
+    warmup: int
+    draws: int
+    target_acceptance: float = 0.85
+    #: Transitions for each draw that is kept.
+    thinning: int = 1
+
+
+class _Layout(NamedTuple):
+    """What shapes the compiled program."""
+
+    free: tuple[int, ...]
+    bounded: tuple[bool, ...]
+    warmup: int
+    draws: int
+
+    @property
+    def sheared(self) -> bool:
+        """Whether to sample the ratio, and the noise as an offset from its best value.
+
+        That straightens the thin, curved sheet on which the evidence holds the noise.
+        """
+        return not (self.bounded[1] or self.bounded[2])
+
+
+class _Mixture(NamedTuple):
+    """The proposal, in whitened coordinates."""
+
+    log_weights: Any
+    means: Any
+    roots: Any
+    inverse_roots: Any
+
+
+def sample(
+    posterior: TablePosterior,
+    quadrature: Nodes,
+    sampling: Sampling,
+    rng: np.random.Generator,
+    map_chains: Callable[..., Any] = map,
+) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+    """Log hyperparameters as (chain, draw, 3), and the sampler's statistics as (chain, draw)."""
+    priors = posterior.priors
+    layout = _Layout(
+        tuple(i for i, prior in enumerate(priors) if not prior.fixed),
+        tuple(prior.bounded for prior in priors),
+        sampling.warmup,
+        sampling.draws,
+    )
+    free = _unconstrain(layout, posterior.table, priors, quadrature)
+    center = free.mean()
+    root = np.linalg.cholesky(free.covariance() + 1e-14 * np.eye(len(center)))
+    white = Nodes(np.linalg.solve(root, (free.points - center).T).T, free.weights)
+    target = (
+        posterior.table.padded(),
+        [prior.distribution for prior in priors],
+        np.array([(prior.low, prior.high) for prior in priors]),
+        center,
+        root,
+    )
+    mixture = _fit_mixture(white)
+    starts = white.resample(sampling.chains, rng)
+    keys = rng.integers(2**32, size=(sampling.chains, 2), dtype=np.uint32)
+    settings = (sampling.target_acceptance, sampling.thinning)
+
+    def run(start: np.ndarray, key: np.ndarray) -> np.ndarray:
+        return np.asarray(_chain(layout, target, mixture, start, key, *settings))
+
+    chains = np.stack(list(map_chains(run, starts, keys)))
+    return chains[..., :3], {name: chains[..., 3 + i] for i, name in enumerate(STATISTICS)}
+
+
+def _unconstrain(layout: _Layout, table: Table, priors: tuple[Prior, ...], nodes: Nodes) -> Nodes:
+    """The inverse of `_constrain`, in NumPy."""
+    z = nodes.points.copy()
+    if layout.sheared:
+        scales, row = np.unique(z[:, 0], return_inverse=True)
+        z[:, 1] -= z[:, 2]
+        log_ratio, excess = table.scaling.split(z[:, 1], np.float64(0.0))
+        log_quadratic = table.along(table.columns(scales), log_ratio, row)[1]
+        z[:, 2] -= 0.5 * (log_quadratic - excess)
+    for i in layout.free:
+        if layout.bounded[i]:
+            room = np.maximum([z[:, i] - priors[i].low, priors[i].high - z[:, i]], 1e-12)
+            z[:, i] += np.log(np.expm1(-room[0]) / np.expm1(-room[1]))
+    return Nodes(z[:, layout.free], nodes.weights)
+
+
+def _constrain(layout: _Layout, table: Table, bounds: Any, free: Any) -> tuple[list[Any], Any]:
+    """The three log hyperparameters, and the log Jacobian of the map to the free ones."""
+    values, log_jacobian = [low for low, _ in bounds], 0.0
+    for i, z in zip(layout.free, free, strict=True):
+        values[i] = z
+        if layout.bounded[i]:  # the identity, bent softly at each bound
+            low, high = bounds[i]
+            below, above = jax.nn.softplus(low - z), jax.nn.softplus(z - high)
+            values[i] = jnp.clip(z + below - above, low + 1e-13, high - 1e-13)
+            log_jacobian += jnp.log(-jnp.expm1(low - high)) - below - above
+    if layout.sheared:
+        log_ratio, excess = table.scaling.split(values[1], 0.0)
+        values[2] += 0.5 * (table.terms(values[0], log_ratio)[1] - excess)
+        values[1] += values[2]
+    return values, log_jacobian
+
+
+def _fit_mixture(white: Nodes) -> _Mixture:
+    weights, means, covariances = white.clusters(_MIXTURE_DEPTH)
+    size, count = means.shape[1], 2**_MIXTURE_DEPTH
+    # The last component is wide, to bound the Metropolis ratio in the tails.
+    kept = np.resize(np.arange(len(weights)), count)
+    weights = np.append(0.95 * (weights / np.bincount(kept))[kept], 0.05)
+    means = np.vstack([means[kept], np.zeros(size)])
+    covariances = np.concatenate([_WIDENING * covariances[kept], 4 * np.eye(size)[None]])
+    roots = np.linalg.cholesky(covariances + 1e-6 * np.eye(size))
+    return _Mixture(np.log(weights), means, roots, np.linalg.inv(roots))
+
+
+def _times(matrix: Any, vector: Any) -> Any:
+    return jnp.sum(matrix * vector[..., None, :], axis=-1)
+
+
+@compiled
+def _chain(
+    layout: _Layout,
+    target: Any,
+    mixture: _Mixture,
+    start: Any,
+    key: Any,
+    target_acceptance: Any,
+    thinning: Any,
+) -> Any:
+    """One chain: a row for each draw, of log hyperparameters and then `STATISTICS`."""
+    table, distributions, bounds, center, root = target
+    priors = {
+        name: jnp.exp(bound[0]) if distribution is None else distribution
+        for name, distribution, bound in zip(NAMES, distributions, bounds, strict=True)
+    }
+
+    def constrain(white: Any) -> tuple[list[Any], Any]:
+        return _constrain(layout, table, bounds, center + _times(root, white))
+
+    @jax.jit  # traced and differentiated once, though it is called in several places
+    def potential(white: Any) -> Any:
+        values, log_jacobian = constrain(white)
+        named = {NAMES[i]: jnp.exp(values[i]) for i in layout.free}
+        log_joint, _ = log_density(local_model, (table, priors), {}, named)
+        return -(log_joint + log_jacobian + sum(values[i] for i in layout.free))
+
+    log_heights = mixture.log_weights + jnp.log(mixture.inverse_roots.diagonal(0, 1, 2)).sum(1)
+
+    def log_proposal(white: Any) -> Any:
+        standard = _times(mixture.inverse_roots, white - mixture.means)
+        return jax.nn.logsumexp(log_heights - 0.5 * jnp.sum(standard**2, axis=1))
+
+    def jump(state: Any, key: Any) -> Any:
+        uniforms = jax.random.uniform(key, (2 + len(start),), minval=1e-16)
+        k = jnp.sum(jnp.cumsum(jnp.exp(mixture.log_weights))[:-1] < uniforms[0])
+        z = mixture.means[k] + _times(
+            mixture.roots[k], jnp.sqrt(2) * jax.lax.erf_inv(2 * uniforms[2:] - 1)
+        )
+        energy, gradient = jax.value_and_grad(potential)(z)
+        log_odds = state.potential_energy - energy + log_proposal(state.z) - log_proposal(z)
+        accept = (jnp.log(uniforms[1]) < log_odds) & jnp.isfinite(gradient).all()
+        return state._replace(
+            z=jnp.where(accept, z, state.z),
+            z_grad=jnp.where(accept, gradient, state.z_grad),
+            potential_energy=jnp.where(accept, energy, state.potential_energy),
+        )
+
+    initialise, transition = hmc(potential, algo="NUTS")
+    chain_key, jump_key = jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"))
+    state = initialise(
+        start,
+        layout.warmup,
+        step_size=0.5,
+        adapt_mass_matrix=False,
+        target_accept_prob=target_acceptance,
+        trajectory_length=None,
+        max_tree_depth=8,
+        rng_key=chain_key,
+    )
+
+    def advance(i: Any, carry: Any) -> Any:
+        state, diverged = carry
+        state = transition(jump(state, jax.random.fold_in(jump_key, state.i)))
+        return state, diverged | state.diverging
+
+    def draw(state: Any, repeats: Any) -> tuple[Any, Any]:
+        # A divergence in a transition that thinning skips is still reported.
+        state, diverged = jax.lax.fori_loop(0, repeats, advance, (state, False))
+        statistics = [
+            -state.potential_energy,
+            state.energy,
+            state.accept_prob,
+            state.adapt_state.step_size,
+            state.num_steps,
+            diverged,
+        ]
+        return state, jnp.stack([*constrain(state.z)[0], *statistics])
+
+    repeats = jnp.concatenate([jnp.array([layout.warmup]), jnp.full(layout.draws, thinning)])
+    return jax.lax.scan(draw, state, repeats)[1][1:]

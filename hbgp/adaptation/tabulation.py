@@ -1,0 +1,193 @@
+"""Building a table that is accurate wherever the posterior could have mass.
+
+A coarse scan covers every scale that the data can show, so that each mode is seen. Then each
+round integrates the posterior on the table, and splits the intervals whose estimated error, times
+the mass that they could hold, is too large.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hbgp.adaptation.brackets import NEGLIGIBLE, log_sum
+from hbgp.adaptation.quadrature import TablePosterior
+from hbgp.errors import InputError
+from hbgp.evidence.exact import Evidence
+from hbgp.evidence.table import STENCIL, Table, interval_of
+from hbgp.priors import Prior
+
+_A_STEP = 0.6
+_RATIO_STEP = 1.1
+_ROUNDS = 14
+_MOST_NODES = 200
+#: How far log a may stray from the scale of the data.
+_A_REACH = 40.0
+
+
+@dataclass(frozen=True)
+class Tabulated:
+    """A finished table, and the (N, 2) intervals of log a where its posterior has mass."""
+
+    posterior: TablePosterior
+    intervals: np.ndarray
+
+
+def tabulate(evidence: Evidence, priors: tuple[Prior, ...], tolerance: float) -> Tabulated:
+    """Tabulate `evidence` with an estimated error of about `tolerance` nats under the posterior."""
+    log_a, limits = _scan_of_a(evidence, priors[0])
+    log_ratio = _scan_of_ratio(evidence, priors, log_a[-1])
+    terms = _evaluate(evidence, log_a, log_ratio, priors[0])
+    for remaining in reversed(range(_ROUNDS)):
+        table = Table.interpolating(log_a, log_ratio, terms, evidence.scaling)
+        posterior = TablePosterior(table, priors)
+        new_a, new_ratio, intervals = _refinements(posterior, limits, tolerance)
+        new_a, new_ratio = (
+            new_a[: _MOST_NODES - len(log_a)],
+            new_ratio[: _MOST_NODES - len(log_ratio)],
+        )
+        if not remaining or not len(new_a) + len(new_ratio):
+            break
+        if len(new_ratio):
+            more = _evaluate(evidence, log_a, new_ratio, priors[0])
+            log_ratio, terms = _insert(log_ratio, terms, new_ratio, more, axis=1)
+        if len(new_a):
+            more = _evaluate(evidence, new_a, log_ratio, priors[0])
+            log_a, terms = _insert(log_a, terms, new_a, more, axis=0)
+    return Tabulated(posterior, intervals)
+
+
+def _evaluate(
+    evidence: Evidence, log_a: np.ndarray, log_ratio: np.ndarray, prior: Prior
+) -> np.ndarray:
+    if prior.fixed:
+        return np.repeat(evidence.terms(np.array([prior.low]), log_ratio[None]), len(log_a), axis=0)
+    return evidence.terms(log_a, np.broadcast_to(log_ratio, (len(log_a), len(log_ratio))))
+
+
+def _insert(
+    nodes: np.ndarray, terms: np.ndarray, new_nodes: np.ndarray, new_terms: np.ndarray, axis: int
+) -> tuple[np.ndarray, np.ndarray]:
+    nodes, order = np.unique(np.concatenate([nodes, new_nodes]), return_index=True)
+    return nodes, np.concatenate([terms, new_terms], axis).take(order, axis)
+
+
+def _even(low: float, high: float, step: float) -> np.ndarray:
+    return np.linspace(low, high, max(int(np.ceil((high - low) / step)) + 1, STENCIL))
+
+
+def _scan_of_a(evidence: Evidence, prior: Prior) -> tuple[np.ndarray, tuple[float, float]]:
+    """The first nodes, from wider than the data to finer than the sites, and their limits."""
+    if prior.fixed:
+        return prior.low + np.arange(1.0 - STENCIL, 1), (prior.low, prior.low)
+    designs = [solver.sites.x for solver in evidence.solvers]
+    width = max(x[-1] - x[0] for x in designs)
+    spacing = min(np.quantile(np.diff(x), 0.35) for x in designs)
+    low, high = np.log(0.1 / width), np.log(1.5 / spacing)
+    floor, ceiling = max(prior.low, low - _A_REACH), min(prior.high, high + _A_REACH)
+    if floor >= ceiling:
+        raise InputError("priors['a'] allows no value near the scale of x; check its units")
+    low, high = max(floor, min(low, ceiling - 2)), min(ceiling, max(high, floor + 2))
+    return _even(low, high, max(_A_STEP, (high - low) / 60)), (floor, ceiling)
+
+
+def _scan_of_ratio(evidence: Evidence, priors: tuple[Prior, ...], log_a: float) -> np.ndarray:
+    """From where the signal is lost in the noise, to where the noise is lost in the jitter."""
+    solver, scaling = evidence.solvers[0], evidence.scaling
+    end = np.array([max(solver.sites.x[-1] for solver in evidence.solvers)])
+    variance = max(solver.kernel.cov(end, end, np.exp(log_a))[0], 1.0)
+    faint = -np.log(scaling.freedom) - 2
+    lowest = faint - np.log(variance) - 8
+    if priors[1].fixed:  # the noise cannot be much larger than the data
+        scatter = evidence.terms(np.array([log_a]), np.array([[lowest]]))[0, 0, 1]
+        noise = max(scatter - np.log(scaling.freedom) + 8, 2 * priors[2].low)
+        lowest = min(max(lowest, 2 * priors[1].low - noise), faint - 8)
+    quiet = _even(lowest, faint, 2 * _RATIO_STEP)[:-1]
+    return np.concatenate([quiet, _even(faint, -scaling.log_jitter, _RATIO_STEP)])
+
+
+def _refinements(
+    posterior: TablePosterior, limits: tuple[float, float], tolerance: float
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """New nodes in log a and in log ratio, and the intervals of log a that could hold mass."""
+    table, prior = posterior.table, posterior.priors[0]
+    log_a, width = table.log_a, np.diff(table.log_a)
+    inside = np.clip(log_a, limits[0] + 1e-9, limits[1] - 1e-9) if not prior.fixed else log_a
+    ratios, _, log_masses = posterior.over_ratio(inside)
+    log_masses = log_sum(log_masses)
+    marginal = log_sum(log_masses)
+    if marginal.max() < -1e250:
+        raise InputError("priors give no weight to any plausible fit; check their units")
+    conditional = np.exp(np.maximum(log_masses - marginal[:, None], -100.0))
+    marginal = np.maximum(marginal - marginal.max(), -1e12)
+
+    # Each node's error is averaged over the ratios that it makes likely.
+    a_errors, ratio_errors = table.errors()
+    rows = np.arange(len(log_a))[:, None]
+    cells = interval_of(table.log_ratio, table.scaling.split(ratios / 2, np.float64(0.0))[0])
+    ratio_error = ratio_errors[rows, cells]
+    doubt = np.sum(conditional * ratio_error, axis=1)
+    a_errors = np.maximum(a_errors[:, 1:], a_errors[:, :-1])
+    a_error = np.where(
+        marginal[:-1] > marginal[1:],
+        np.sum(conditional[:-1] * a_errors[rows[:-1], cells[:-1]], axis=1),
+        np.sum(conditional[1:] * a_errors[rows[:-1], cells[1:]], axis=1),
+    )
+
+    relevance = np.exp(np.clip(marginal + doubt, -100.0, 0.0))[:, None] * conditional
+    relevance /= relevance.max()
+    urgency = np.zeros(len(table.log_ratio) - 1)
+    np.maximum.at(urgency, cells.ravel(), (relevance * ratio_error).ravel())
+    new_ratio = _split(table.log_ratio, urgency / tolerance)
+    if prior.fixed:
+        return np.empty(0), new_ratio, np.empty((0, 2))
+
+    # Between two nodes the marginal can rise above both, by an amount that its curvature bounds.
+    slopes = np.diff(marginal) / width
+    curvature = np.pad(-2 * np.diff(slopes) / (width[1:] + width[:-1]), 1, "edge")
+    bend = np.maximum(np.maximum(curvature[1:], curvature[:-1]), 0.0) * width**2
+    hope = np.maximum(marginal[1:] + doubt[1:], marginal[:-1] + doubt[:-1]) + _rise(slopes, width)
+    chance = np.exp(np.clip(hope, -100.0, 0.0))
+    coarse = np.maximum(a_error / tolerance, np.minimum(bend / 3, 100.0) ** 2)
+    new_a = np.concatenate(
+        [_split(log_a, chance * coarse), _extensions(log_a, marginal, prior, limits)]
+    )
+    intervals = np.column_stack([log_a[:-1], log_a[1:]])
+    return new_a, new_ratio, intervals[hope > -NEGLIGIBLE]
+
+
+def _rise(slopes: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """How far a concave function could rise above both ends of each interval."""
+    from_left = np.concatenate([[np.inf], slopes[:-1]]) - np.maximum(slopes, 0.0)
+    from_right = -np.concatenate([slopes[1:], [-np.inf]]) + np.minimum(slopes, 0.0)
+    return np.maximum(np.minimum(from_left, from_right), 0.0) * width
+
+
+def _split(nodes: np.ndarray, excess: np.ndarray) -> np.ndarray:
+    """Cut each interval into enough parts to remove an `excess` that falls as the fourth power."""
+    parts = np.ceil(np.minimum(excess, 4.0**4) ** 0.25).astype(int)
+    worst_first = np.argsort(-excess)[: np.count_nonzero(parts > 1)]
+    cuts = [
+        nodes[i] + (nodes[i + 1] - nodes[i]) * np.arange(1, parts[i]) / parts[i]
+        for i in worst_first
+        if nodes[i + 1] - nodes[i] > 1e-7
+    ]
+    return np.concatenate([np.empty(0), *cuts])
+
+
+def _extensions(
+    log_a: np.ndarray, marginal: np.ndarray, prior: Prior, limits: tuple[float, float]
+) -> np.ndarray:
+    """Nodes beyond either end, if the evidence there and the prior further out allow mass."""
+    added = [np.empty(0)]
+    for end, limit in zip((0, -1), limits, strict=True):
+        distance = limit - log_a[end]
+        if abs(distance) < 1e-6:
+            continue
+        outward = log_a[end] + distance * np.linspace(0, 1, 400, endpoint=False)
+        density = np.maximum(prior.log_density(outward), -1e12)
+        worth = outward[marginal[end] + density - density[0] > 2 - NEGLIGIBLE]
+        if len(worth):
+            span = min(abs(worth[-1] - log_a[end]) + _A_STEP, abs(distance))
+            steps = min(int(np.ceil(span / (1.5 * _A_STEP))), 8)
+            added.append(log_a[end] + np.sign(distance) * span * np.arange(1, steps + 1) / steps)
+    return np.concatenate(added)

@@ -1,0 +1,1 @@
+"""The marginal likelihood of the hyperparameters: exactly, and from a table."""

@@ -1,0 +1,164 @@
+"""Hyperpriors on the scale a, in the data's units. Any other NumPyro distribution works too."""
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions import Distribution, constraints
+from scipy import special
+
+from hbgp.errors import InputError, require_positive
+from hbgp.kernels import IntegratedBrownian, Kernel
+
+__all__ = ["Exponential", "Gamma", "InverseGamma", "Oracle", "PowerGamma", "RateAdaptive"]
+
+
+class PowerGamma(Distribution):
+    """The law of a when ``a ** power`` is Gamma(concentration, rate), restricted to [low, high].
+
+    Its parameters are plain numbers.
+    """
+
+    pytree_data_fields = ("concentration", "rate", "power", "low", "high", "log_constant")
+    pytree_aux_fields = ("_has_high",)
+
+    def __init__(
+        self,
+        concentration: float,
+        rate: float,
+        power: float = 1.0,
+        low: float = 0.0,
+        high: float = math.inf,
+    ) -> None:
+        name = type(self).__name__
+        self.concentration = require_positive(f"{name}: concentration", concentration)
+        self.rate = require_positive(f"{name}: rate", rate)
+        self.power = math.copysign(require_positive(f"{name}: |power|", abs(power)), power)
+        if not (isinstance(low, Real) and isinstance(high, Real) and 0 <= float(low) < float(high)):
+            raise InputError(f"{name}: needs 0 <= low < high, not low={low!r}, high={high!r}")
+        self.low, self.high, self._has_high = float(low), float(high), high < math.inf
+        _, ends = _tail_probabilities(*self._parameters())
+        if ends[0] == ends[1]:
+            raise InputError(f"{name}: has no mass between low={low} and high={high}")
+        self.log_constant = (
+            concentration * math.log(rate)
+            - math.lgamma(concentration)
+            + math.log(abs(power) / abs(ends[1] - ends[0]))
+        )
+        super().__init__()
+
+    @property
+    def support(self) -> Any:
+        if self._has_high:
+            return constraints.interval(self.low, self.high)
+        return constraints.greater_than(self.low)
+
+    def log_prob(self, value: Any) -> Any:
+        inside = (value > 0) & (value >= self.low) & (value <= self.high)
+        log_value = jnp.log(jnp.where(inside, value, 1.0))
+        exponent = self.concentration * self.power - 1
+        shape = exponent * log_value - self.rate * jnp.exp(self.power * log_value)
+        return jnp.where(inside, self.log_constant + shape, -jnp.inf)
+
+    def icdf(self, q: Any) -> Any:
+        q = jnp.asarray(q, float)
+        result = jax.ShapeDtypeStruct(q.shape, q.dtype)
+        return jax.pure_callback(
+            _quantile, result, q, *self._parameters(), vmap_method="sequential"
+        )
+
+    def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
+        return self.icdf(jax.random.uniform(key, sample_shape, minval=jnp.finfo(float).eps))
+
+    def _parameters(self) -> tuple[float, ...]:
+        return self.concentration, self.rate, self.power, self.low, self.high
+
+
+def _tail_probabilities(*parameters: Any) -> tuple[Any, np.ndarray]:
+    """The gamma's mass beyond each bound, in whichever tail keeps the digits, and its inverse."""
+    concentration, rate, power, *bounds = (float(value) for value in parameters)
+    with np.errstate(divide="ignore"):
+        ends = rate * np.array(bounds) ** power
+    if ends.min() > concentration:
+        return special.gammainccinv, special.gammaincc(concentration, ends)
+    return special.gammaincinv, special.gammainc(concentration, ends)
+
+
+def _quantile(q: Any, *parameters: Any) -> np.ndarray:
+    inverse, ends = _tail_probabilities(*parameters)
+    concentration, rate, power, low, high = (float(value) for value in parameters)
+    gamma = inverse(concentration, ends[0] + np.asarray(q, float) * (ends[1] - ends[0]))
+    return np.clip((gamma / rate) ** (1 / power), low, high).astype(q.dtype)
+
+
+class Gamma(PowerGamma):
+    """Density proportional to ``a^(concentration - 1) exp(-rate a)`` on [low, high]."""
+
+    def __init__(
+        self, concentration: float, rate: float = 1.0, low: float = 0.0, high: float = math.inf
+    ) -> None:
+        super().__init__(concentration, rate, 1.0, low, high)
+
+
+class InverseGamma(PowerGamma):
+    """Density proportional to ``a^(-concentration - 1) exp(-rate / a)`` on [low, high]."""
+
+    def __init__(
+        self, concentration: float, rate: float = 1.0, low: float = 0.0, high: float = math.inf
+    ) -> None:
+        super().__init__(concentration, rate, -1.0, low, high)
+
+
+class Exponential(PowerGamma):
+    """Density proportional to ``exp(-rate a)`` on [low, high]."""
+
+    def __init__(self, rate: float = 1.0, low: float = 0.0, high: float = math.inf) -> None:
+        super().__init__(1.0, rate, 1.0, low, high)
+
+
+@dataclass(frozen=True)
+class RateAdaptive:
+    """The density g under which integrated Brownian experts adapt to unknown smoothness.
+
+    With x on the unit interval, ``g(a) ∝ a^p exp(-λ a^q)``, where ``q = (l + 1/2) / (l + 1)``
+    for a kernel of order l, and ``λ = D n^(1 / (2l + 2)) / m`` (Hadji 2023, equation 4.2.2).
+    """
+
+    p: float = 0.0
+    D: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.p, Real) or not 0 <= self.p < math.inf:
+            raise InputError(f"RateAdaptive: p must be a number, 0 or more, not {self.p!r}")
+        require_positive("RateAdaptive: D", self.D)
+
+    def bind(self, kernel: Kernel, n: int, m: int, x_range: float) -> PowerGamma:
+        """The distribution of a, in the data's units, for n rows in all and m experts."""
+        if not isinstance(kernel, IntegratedBrownian):
+            raise InputError(
+                f"priors['a']: RateAdaptive is defined for IntegratedBrownian, not for {kernel}; "
+                "change the kernel or the prior"
+            )
+        power = (kernel.order + 0.5) / (kernel.order + 1)
+        rate = self.D * n ** (1 / (2 * kernel.order + 2)) / m
+        return PowerGamma((self.p + 1) / power, rate * x_range**power, power)
+
+
+@dataclass(frozen=True)
+class Oracle:
+    """Fix a at `constant` times the kernel's rate-optimal scale for a known `smoothness`."""
+
+    smoothness: float
+    constant: float = 1.0
+
+    def __post_init__(self) -> None:
+        require_positive("Oracle: smoothness", self.smoothness)
+        require_positive("Oracle: constant", self.constant)
+
+    def bind(self, kernel: Kernel, n: int, m: int, x_range: float) -> float:
+        """The value of a, in the data's units, for n rows in all."""
+        return self.constant * kernel.oracle_scale(self.smoothness, n) / x_range

@@ -1,0 +1,79 @@
+"""Weighted sets of hyperparameters: what every adaptation scheme returns."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+NAMES = ("a", "amplitude", "noise_sd")
+
+_TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], float)
+
+
+@dataclass(frozen=True)
+class Nodes:
+    """Points, one a row, with weights that sum to 1.
+
+    Unless stated otherwise, the columns are the logarithms of a, amplitude and noise_sd.
+    """
+
+    points: np.ndarray
+    weights: np.ndarray
+
+    @classmethod
+    def equal(cls, points: np.ndarray) -> "Nodes":
+        return cls(points, np.full(len(points), 1 / len(points)))
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def mean(self) -> np.ndarray:
+        return self.weights @ self.points
+
+    def covariance(self) -> np.ndarray:
+        centered = self.points - self.mean()
+        return (centered.T * self.weights) @ centered
+
+    def quantiles(self, column: int, probabilities: np.ndarray) -> np.ndarray:
+        values, position = np.unique(self.points[:, column], return_inverse=True)
+        weights = np.bincount(position, self.weights)
+        return np.interp(probabilities, np.cumsum(weights) - weights / 2, values)
+
+    def resample(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """`count` points by systematic resampling, in random order."""
+        targets = (np.arange(count) + rng.uniform()) / count
+        chosen = np.searchsorted(np.cumsum(self.weights)[:-1], targets)
+        return self.points[rng.permutation(chosen)]
+
+    def clusters(self, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Weights, means and covariances after `depth` rounds of cuts across the longest axis.
+
+        A cut at the mean separates distant modes early, however unequal their mass.
+        """
+        center = self.mean()
+        points, size = (self.points - center).T, self.points.shape[1]
+        products = (points[:, None] * points).reshape(size**2, -1)
+        features = np.vstack([np.ones(len(self)), points, products]) * self.weights
+        labels = np.zeros(len(self), int)
+        for level in range(depth + 1):
+            sums = np.array([np.bincount(labels, row) for row in features]).T
+            weights = sums[:, 0]
+            moments = sums[:, 1:] / np.maximum(weights, 1e-300)[:, None]
+            means = moments[:, :size]
+            covariances = moments[:, size:].reshape(-1, size, size)
+            covariances = covariances - means[:, :, None] * means[:, None]
+            if level < depth:
+                axes = np.linalg.eigh(covariances)[1][:, :, -1]
+                along = np.einsum("ij,ji->i", axes[labels], points)
+                labels = 2 * labels + (along > np.sum(axes * means, axis=1)[labels])
+        used = weights > 0
+        return weights[used], means[used] + center, covariances[used]
+
+    def condense(self, depth: int) -> "Nodes":
+        """At most ``4 * 2**depth`` nodes that keep each cluster's mean and covariance."""
+        if len(self) <= 4 * 2**depth:
+            return self
+        weights, means, covariances = self.clusters(depth)
+        variances, axes = np.linalg.eigh(covariances)
+        scales = np.sqrt(np.where(variances > 1e-14, variances, 0.0))
+        offsets = np.einsum("kij,kj,pj->kpi", axes, scales, _TETRAHEDRON)
+        return Nodes((means[:, None] + offsets).reshape(-1, 3), np.repeat(weights / 4, 4))

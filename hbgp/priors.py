@@ -1,0 +1,152 @@
+"""Turning what the user said about a hyperparameter into the prior that an expert uses."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any
+
+import jax.numpy as jnp
+import numpy as np
+from numpyro.distributions import Distribution, LogNormal
+
+from hbgp.compilation import compiled
+from hbgp.errors import InputError, require_choice, require_positive
+from hbgp.hyperpriors import Oracle, RateAdaptive
+from hbgp.kernels import Kernel
+from hbgp.nodes import NAMES
+
+#: Stands for an infinite bound on a logarithm; its exponential, squared, is still finite.
+UNBOUNDED = 300.0
+_BATCH = 4096
+
+
+@dataclass(frozen=True)
+class Prior:
+    """A prior on the logarithm of one hyperparameter, between `low` and `high`.
+
+    Without a distribution it is flat, and with equal bounds the value is fixed.
+    """
+
+    low: float
+    high: float
+    distribution: Distribution | None = None
+
+    @property
+    def fixed(self) -> bool:
+        return self.low == self.high
+
+    @property
+    def bounded(self) -> bool:
+        return self.low > -UNBOUNDED or self.high < UNBOUNDED
+
+    def log_density(self, log_value: np.ndarray) -> np.ndarray:
+        """The log density of the logarithm, for values within the bounds."""
+        if self.distribution is None:
+            return np.zeros(log_value.shape)
+        if type(self.distribution) is LogNormal:  # the default prior, worth keeping out of JAX
+            scale = float(self.distribution.scale)
+            standard = (log_value - float(self.distribution.loc)) / scale
+            return -0.5 * standard**2 - math.log(scale * math.sqrt(2 * math.pi))
+        batches = np.resize(log_value, (-(-log_value.size // _BATCH), _BATCH))
+        values = np.concatenate([_log_density(None, self.distribution, row) for row in batches])
+        return values[: log_value.size].reshape(log_value.shape)
+
+
+@compiled
+def _log_density(_: None, distribution: Distribution, log_value: Any) -> Any:
+    value = distribution.log_prob(jnp.exp(log_value)) + log_value
+    return jnp.where(jnp.isfinite(value), value, -jnp.inf)
+
+
+def check_priors(priors: Mapping[str, Any] | None, kernel: Kernel) -> dict[str, Any]:
+    """The user's priors as a dict, after every check that needs no data."""
+    if not isinstance(priors, Mapping | None):
+        raise InputError(f"priors must be a dict such as {{'a': 5.0}}, not {priors!r}")
+    for name, given in (priors or {}).items():
+        require_choice("each key of priors", name, NAMES)
+        is_rule = name == "a" and isinstance(given, RateAdaptive | Oracle)
+        _as_prior(name, given.bind(kernel, 100, 1, 1.0) if is_rule else given)
+    return dict(priors or {})
+
+
+def is_fixed(name: str, priors: Mapping[str, Any], kernel: Kernel) -> bool:
+    """Whether the hyperparameter will have a single value."""
+    if name not in priors:
+        return name == "amplitude" and kernel.self_similar
+    return not isinstance(priors[name], Distribution | RateAdaptive)
+
+
+@dataclass(frozen=True)
+class PriorBinder:
+    """Makes each expert's priors from the user's, and from the scales of the whole data."""
+
+    given: Mapping[str, Any]
+    kernel: Kernel
+    n: int
+    x_range: float
+    y_scale: float
+    #: Keep only each prior's support, as the range of a search.
+    flat: bool
+
+    def __call__(self, m: int, width: float, sites: int) -> tuple[Prior, ...]:
+        """The priors of an expert, one of m, whose `sites` distinct x values span `width`."""
+        defaults = {
+            # the median, the sd of the logarithm, and the search range
+            "a": (3 / width, 1.5, 0.01 / width, max(2 * sites, 20) / width),
+            "amplitude": (self.y_scale, 1.5, 1e-4 * self.y_scale, 1e3 * self.y_scale),
+            "noise_sd": (0.5 * self.y_scale, 2.0, 1e-7 * self.y_scale, 10 * self.y_scale),
+        }
+        return tuple(self._bind(name, m, *defaults[name]) for name in NAMES)
+
+    def _bind(self, name: str, m: int, median: float, sd: float, low: float, high: float) -> Prior:
+        given = self.given.get(name)
+        if isinstance(given, RateAdaptive | Oracle):
+            given = given.bind(self.kernel, self.n, m, self.x_range)
+        elif given is None:
+            fixed = is_fixed(name, self.given, self.kernel)
+            given = median if fixed else LogNormal(math.log(median), sd, validate_args=False)
+        prior = _as_prior(name, given)
+        if not self.flat:
+            return prior
+        if name == "a" and self.kernel.self_similar:  # a then sets the size of f, not its range
+            low, high = 1e-4 * low, 1e4 * high
+        return Prior(
+            prior.low if prior.low > -UNBOUNDED else min(math.log(low), prior.high - 1),
+            prior.high if prior.high < UNBOUNDED else max(math.log(high), prior.low + 1),
+        )
+
+
+def describe(name: str, priors: Mapping[str, Any], kernel: Kernel) -> str:
+    """The prior in words, for summaries."""
+    given = priors.get(name)
+    if given is None:
+        return "fixed at the scale of y" if is_fixed(name, priors, kernel) else "default"
+    if isinstance(given, Distribution):
+        names = ("concentration", "rate", "loc", "scale", "df", "low", "high")
+        values = {key: getattr(given, key, None) for key in names}
+        shown = [f"{key}={float(value):.4g}" for key, value in values.items() if value is not None]
+        return f"{type(given).__name__}({', '.join(shown)})"
+    return repr(given) if isinstance(given, RateAdaptive | Oracle) else f"fixed at {float(given):g}"
+
+
+def _as_prior(name: str, given: Any) -> Prior:
+    label = f"priors[{name!r}]"
+    if not isinstance(given, Distribution):
+        if getattr(given, "shape", None) == ():
+            given = given.item()
+        if not isinstance(given, Real):
+            raise InputError(f"{label} must be a NumPyro distribution or a number, not {given!r}")
+        value = math.log(require_positive(label, given))
+        return Prior(value, value)
+    if given.shape() != () or given.is_discrete:
+        raise InputError(f"{label} must be a continuous distribution of one number")
+    low = float(getattr(given.support, "lower_bound", 0.0))
+    high = float(getattr(given.support, "upper_bound", math.inf))
+    if high <= max(low, 0.0):
+        raise InputError(f"{label} has no mass on positive values, and {name} must be positive")
+    return Prior(
+        max(math.log(low), -UNBOUNDED) if low > 0 else -UNBOUNDED,
+        min(math.log(high), UNBOUNDED),
+        given,
+    )
