@@ -1,0 +1,81 @@
+"""What a rule asks of the experts, and what it gives back."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple, Protocol
+
+import numpy as np
+
+from hbgp.credible import Mixture
+from hbgp.nodes import Nodes
+from hbgp.partitions import Partition
+
+#: Draws a number of joint paths of f, and gives the noise variance that goes with each.
+Sampler = Callable[[int, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+
+
+class LocalStage(NamedTuple):
+    """How the experts are fitted. Rules with equal stages can use the same experts."""
+
+    #: Each sees half of either neighbouring cell too.
+    overlap: bool = False
+    #: Each has its kernel multiplied by m.
+    widened: bool = False
+    #: All have the same hyperparameters, and the same plug-in mean.
+    shared: bool = False
+
+
+class Local(Protocol):
+    """One expert's posterior. Every x is sorted."""
+
+    @property
+    def condensed(self) -> Nodes:
+        """A few nodes that stand for the posterior of the hyperparameters."""
+
+    def marginal(self, x: np.ndarray, nodes: Nodes | None = None) -> Mixture:
+        """f at each x, with a component for each of `nodes`, by default the condensed ones."""
+
+    def prior(self, x: np.ndarray, nodes: Nodes) -> Mixture:
+        """The same before seeing the data."""
+
+    def paths(
+        self, x: np.ndarray, count: int, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Joint draws of f, and each one's noise variance as a column."""
+
+    def gaussian(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """For a single node: the mean, and a matrix R with covariance ``R.T @ R``."""
+
+
+@dataclass(frozen=True)
+class Rule(ABC):
+    """A way to join the experts. Subclass it as a frozen dataclass."""
+
+    local_stage: ClassVar[LocalStage] = LocalStage()
+    #: The partitions that the rule has a meaning for, the usual one first, and why no other.
+    partitions: ClassVar[tuple[str, ...]]
+    partition_reason: ClassVar[str] = ""
+    #: Whether the result at one x is the same whatever other x are asked for with it.
+    pointwise: ClassVar[bool] = True
+    has_paths: ClassVar[bool] = True
+    needs_gaussian_experts: ClassVar[bool] = False
+
+    def reach(self, partition: Partition) -> np.ndarray:
+        """The half-open interval outside which each expert has no say, as (m, 2)."""
+        return np.tile([-np.inf, np.inf], (len(partition), 1))
+
+    @abstractmethod
+    def marginals(
+        self, partition: Partition, experts: Sequence[Local], x: np.ndarray, noisy: bool
+    ) -> Iterator[Mixture]:
+        """The law of f, or if `noisy` of a new y, for consecutive runs of the sorted `x`."""
+
+    def sampler(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Sampler:
+        """A source of joint paths at the sorted `x`, for a rule that `has_paths`."""
+        raise NotImplementedError
+
+
+def noise_variances(nodes: Nodes) -> np.ndarray:
+    """The noise variance at each node, as a column."""
+    return np.exp(2 * nodes.points[:, 2:])

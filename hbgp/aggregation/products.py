@@ -1,0 +1,64 @@
+"""Products of experts and committee machines: baselines that add precisions point by point."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from hbgp.aggregation.base import Local, LocalStage, Rule, noise_variances
+from hbgp.credible import Mixture
+from hbgp.partitions import Partition
+
+
+@dataclass(frozen=True)
+class Product(Rule):
+    """The product of experts (PoE): the precisions of f add."""
+
+    local_stage: ClassVar[LocalStage] = LocalStage(shared=True)
+    partitions: ClassVar[tuple[str, ...]] = ("random", "equal_width", "equal_count")
+    has_paths: ClassVar[bool] = False
+    #: Whether to divide out the prior wherever the product has counted it more than once.
+    corrected: ClassVar[bool] = False
+
+    def power(self, variance: np.ndarray, prior_variance: np.ndarray, m: int) -> np.ndarray | float:
+        """What an expert's density is raised to."""
+        return 1.0
+
+    def marginals(
+        self, partition: Partition, experts: Sequence[Local], x: np.ndarray, noisy: bool
+    ) -> Iterator[Mixture]:
+        nodes = max((expert.condensed for expert in experts), key=len)
+        prior = experts[0].prior(x, nodes)
+        base = self.corrected / prior.variances
+        precision, pull = base.copy(), np.zeros(base.shape)
+        for expert in experts:
+            local = expert.marginal(x, nodes)
+            power = self.power(local.variances, prior.variances, len(experts))
+            precision += power * (1 / local.variances - base)
+            pull += power * (local.means - prior.means) / local.variances
+        variances = 1 / precision + noisy * noise_variances(nodes)
+        yield Mixture(nodes.weights, prior.means + pull / precision, variances)
+
+
+@dataclass(frozen=True)
+class GeneralizedProduct(Product):
+    """The generalised product (gPoE), with each expert raised to the power 1 / m."""
+
+    def power(self, variance: np.ndarray, prior_variance: np.ndarray, m: int) -> np.ndarray | float:
+        return 1 / m
+
+
+@dataclass(frozen=True)
+class CommitteeMachine(Product):
+    """The Bayesian committee machine (BCM): the product, with the prior counted once."""
+
+    corrected: ClassVar[bool] = True
+
+
+@dataclass(frozen=True)
+class RobustCommitteeMachine(CommitteeMachine):
+    """The robust BCM, with each expert raised to the entropy that its data removed."""
+
+    def power(self, variance: np.ndarray, prior_variance: np.ndarray, m: int) -> np.ndarray | float:
+        return np.asarray(0.5 * np.log(prior_variance / variance))

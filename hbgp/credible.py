@@ -1,0 +1,89 @@
+"""Credible sets: pointwise quantiles of a mixture, and balls and bands from joint paths."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from hbgp.errors import InputError, require_positive
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """At each of P points, a mixture of K normals: weights (K,), means and variances (K, P)."""
+
+    weights: np.ndarray
+    means: np.ndarray
+    variances: np.ndarray
+
+    def moments(self) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and the variance."""
+        mean = self.weights @ self.means
+        return mean, self.weights @ (self.variances + (self.means - mean) ** 2)
+
+    def interval(self, level: float) -> np.ndarray:
+        """The central interval as (2, P), by Newton's method kept inside a shrinking bracket."""
+        sign = np.array([[1.0], [-1.0]])  # the upper end is the lower end of the mirror image
+        tail, sds = (1 - level) / 2, np.sqrt(self.variances)
+        means, score = sign[:, None] * self.means, ndtri(tail)
+        each = means + score * sds
+        low, high, value = each.min(axis=1), each.max(axis=1), self.weights @ each
+        scale = self.weights @ sds
+        for _ in range(60 if len(self.weights) > 1 else 0):
+            standard = (value[:, None] - means) / sds
+            below = np.clip(self.weights @ ndtr(standard), 1e-300, 1 - 1e-16)
+            density = self.weights @ (np.exp(-0.5 * np.minimum(standard**2, 1e3)) / sds)
+            low, high = np.where(below < tail, value, low), np.where(below < tail, high, value)
+            # On the probit scale the step is exact for one normal, and nearly so for most mixtures.
+            probit = ndtri(below)
+            newton = value - (probit - score) * np.exp(-0.5 * probit**2) / (density + 1e-300)
+            inside = (newton >= low) & (newton <= high)
+            previous, value = value, np.where(inside, newton, (low + high) / 2)
+            if np.all(np.abs(value - previous) <= np.where(inside, 1e-3, 1e-6) * scale):
+                break
+        return np.asarray(sign * value)
+
+
+@dataclass(frozen=True)
+class Ball:
+    """The functions within `radius` of `center`, in root-mean-square norm over the points."""
+
+    center: np.ndarray
+    radius: float
+
+    def contains(self, values: Any) -> Any:
+        """Whether a function, given at the same points, is inside. Rows are separate functions."""
+        values = np.asarray(values, float)
+        if values.shape[-1:] != self.center.shape:
+            raise InputError(
+                f"values must have {len(self.center)} points, not shape {values.shape}"
+            )
+        inside = _distance(values, self.center) <= self.radius
+        return inside if inside.ndim else bool(inside)
+
+
+def ball(center: np.ndarray, paths: np.ndarray, level: float, inflate: float = 1.0) -> Ball:
+    """The ball about `center` that holds a share `level` of the paths, times `inflate`."""
+    check_set(level, inflate)
+    return Ball(center, inflate * float(np.quantile(_distance(paths, center), level)))
+
+
+def band(
+    center: np.ndarray, sd: np.ndarray, paths: np.ndarray, level: float, inflate: float = 1.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """The multiple of `sd` about `center` that holds a share `level` of the paths whole."""
+    check_set(level, inflate)
+    reach = inflate * np.quantile(np.max(np.abs(paths - center) / sd, axis=1), level) * sd
+    return center - reach, center + reach
+
+
+def check_set(level: float, inflate: float) -> None:
+    """Refuse a level or an inflation that makes no sense."""
+    require_positive("level", level, below=1)
+    require_positive("inflate", inflate)
+
+
+def _distance(values: np.ndarray, center: np.ndarray) -> np.ndarray:
+    gap = values - center
+    return np.sqrt(np.einsum("...i,...i", gap, gap) / len(center))
