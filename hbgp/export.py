@@ -1,0 +1,70 @@
+"""The posterior in ArviZ's layout."""
+
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hbgp.nodes import NAMES
+from hbgp.record import Record
+
+_DIMENSIONS = ("chain", "draw", "expert")
+_TYPES = {"diverging": bool, "n_steps": int}
+#: How each statistic of independent chains gives that of their joint chain.
+_JOINT = {
+    "lp": np.sum,
+    "energy": np.sum,
+    "acceptance_rate": np.mean,
+    "step_size": np.min,
+    "n_steps": np.max,
+    "diverging": np.any,
+}
+
+
+def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
+    """ArviZ's groups. Quadrature is resampled into draws, and an estimate is a single draw."""
+    sampling, data = record.settings.sampling, record.data
+    experts = np.arange(len(record.partition)) if expert is None else np.array([expert])
+    groups = [record.group(k) for k in experts]
+    parts = {group: record.adapted[group] for group in groups}
+    sampled = bool(record.adapted[0].statistics)
+    shape = (sampling.chains, sampling.draws) if len(record.adapted[0].nodes) > 1 else (1, 1)
+    rng = np.random.default_rng(record.settings.seed)
+    points = {
+        group: part.nodes.points if sampled else part.nodes.resample(shape[0] * shape[1], rng)
+        for group, part in parts.items()
+    }
+    draws = np.exp(np.stack([points[group] for group in groups], axis=1)).reshape(*shape, -1, 3)
+    coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
+
+    def dataset(variables: dict[str, np.ndarray], **more: np.ndarray) -> xr.Dataset:
+        named = {name: (_DIMENSIONS[: value.ndim], value) for name, value in variables.items()}
+        return xr.Dataset(named, coords | more, {"inference_library": "numpyro"} if sampled else {})
+
+    tree = {
+        "posterior": dataset(
+            dict(zip(NAMES, np.moveaxis(draws, 3, 0), strict=True)), expert=experts
+        ),
+        "observed_data": xr.Dataset({"y": ("row", data.y)}),
+        "constant_data": xr.Dataset({"x": ("row", data.x)}),
+    }
+    if sampled:
+        own = {
+            name: np.stack([part.statistics[name] for part in parts.values()], axis=2).astype(
+                _TYPES.get(name, float)
+            )
+            for name in _JOINT
+        }
+        tree["sample_stats"] = dataset({name: _JOINT[name](own[name], axis=2) for name in own})
+        tree["expert_stats"] = dataset(own, expert=experts[: len(parts)])
+    return xr.DataTree.from_dict(tree)
+
+
+def for_arviz(tree: xr.DataTree) -> Any:
+    """The tree as the installed ArviZ wants it. This is the one place where its versions differ."""
+    if version("arviz").startswith("0."):
+        import arviz
+
+        return arviz.from_datatree(tree)
+    return tree

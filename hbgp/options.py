@@ -1,0 +1,126 @@
+"""Checking the options of a fit, before any data is touched."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+from hbgp import aggregation as rules
+from hbgp import kernels, partitions
+from hbgp.adaptation.nuts import Sampling
+from hbgp.adaptation.schemes import PLUG_IN, SCHEMES
+from hbgp.errors import InputError, require_choice, require_count
+from hbgp.nodes import NAMES
+from hbgp.priors import check_priors, describe, is_fixed
+
+MOST_EXPERTS = 10_000
+_MOST_DRAWS = 1_000_000
+
+Part = TypeVar("Part")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a finished fit needs to know of its options. All of it can be saved."""
+
+    kernel: kernels.Kernel
+    rule: rules.Rule
+    partition: str
+    mean: str
+    adaptation: str
+    experts: int | str
+    sampling: Sampling
+    seed: int
+    prior_texts: dict[str, str]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The checked arguments of `hbgp.fit`."""
+
+    settings: Settings
+    priors: dict[str, Any]
+    progress: bool | None
+    workers: int | None
+    drop_missing: bool
+
+
+def resolve(
+    *,
+    kernel: str | kernels.Kernel = "auto",
+    priors: Mapping[str, Any] | None = None,
+    mean: str = "constant",
+    likelihood: str = "gaussian",
+    adaptation: str = "nuts",
+    experts: int | str = "auto",
+    aggregation: str | rules.Rule = "blend",
+    partition: str | None = None,
+    chains: int = 4,
+    warmup: int = 500,
+    draws: int = 500,
+    seed: int = 0,
+    progress: bool | None = None,
+    workers: int | None = None,
+    missing: str = "raise",
+) -> Options:
+    """Check the keywords of `hbgp.fit`, and refuse a combination that has no meaning."""
+    kernel = _part("kernel", kernel, kernels.Kernel, kernels.SHORTHANDS)
+    priors = check_priors(priors, kernel)
+    require_choice("likelihood", likelihood, ("gaussian",))
+    require_choice("adaptation", adaptation, SCHEMES)
+    free = [name for name in NAMES if not is_fixed(name, priors, kernel)]
+    if adaptation == "fixed" and free:
+        raise InputError(f"adaptation='fixed' needs a number in priors for {' and '.join(free)}")
+    if adaptation == "modified_mmle" and "a" not in free:
+        raise InputError("adaptation='modified_mmle' rescales an estimate of a, but priors fixes a")
+    rule = as_rule(aggregation, partition, gaussian=adaptation in PLUG_IN or not free)
+    if not (isinstance(experts, str) and experts == "auto"):
+        experts = require_count("experts, unless 'auto',", experts, 1, MOST_EXPERTS)
+    chains = require_count("chains", chains, 1, 1000)
+    settings = Settings(
+        kernel=kernel,
+        rule=rule,
+        partition=partition or rule.partitions[0],
+        mean=require_choice("mean", mean, ("constant", "zero")),
+        adaptation=adaptation if free else "fixed",
+        experts=experts,
+        sampling=Sampling(
+            chains,
+            require_count("warmup", warmup, 1, _MOST_DRAWS),
+            require_count("draws", draws, 8, _MOST_DRAWS // chains),
+        ),
+        seed=require_count("seed", seed, 0, 2**128),
+        prior_texts={name: describe(name, priors, kernel) for name in NAMES},
+    )
+    return Options(
+        settings,
+        priors,
+        progress,
+        workers if workers is None else require_count("workers", workers, 1, 1024),
+        require_choice("missing", missing, ("raise", "drop")) == "drop",
+    )
+
+
+def as_rule(aggregation: str | rules.Rule, partition: str | None, gaussian: bool) -> rules.Rule:
+    """The rule, if it has a meaning for this partition and for experts that are `gaussian`."""
+    rule = _part("aggregation", aggregation, rules.Rule, rules.SHORTHANDS)
+    if partition is not None:
+        require_choice("partition", partition, partitions.SHORTHANDS)
+        if partition not in rule.partitions:
+            raise InputError(
+                f"aggregation={aggregation!r} has no meaning with partition={partition!r}: "
+                f"{rule.partition_reason}; use {' or '.join(map(repr, rule.partitions))}"
+            )
+    if rule.needs_gaussian_experts and not gaussian:
+        raise InputError(
+            f"aggregation={aggregation!r} joins Gaussian posteriors, and a hierarchical one is a "
+            "mixture; use adaptation='mmle', fix the hyperparameters, or use 'consensus'"
+        )
+    return rule
+
+
+def _part(name: str, value: Any, kind: Any, shorthands: Mapping[str, Part]) -> Part:
+    if isinstance(value, kind):
+        return value
+    if isinstance(value, type) and issubclass(value, kind):
+        raise InputError(f"{name} must be an instance: write {value.__name__}()")
+    return shorthands[require_choice(name, value, shorthands)]

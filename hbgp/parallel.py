@@ -1,0 +1,53 @@
+"""Spreading independent work over the cores, with a progress bar."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
+from threadpoolctl import ThreadpoolController
+
+_controller = cache(ThreadpoolController)
+
+
+@dataclass(frozen=True)
+class Executor:
+    """An ordered map that returns a list."""
+
+    pool: ThreadPoolExecutor | None = None
+    progress: bool = False
+
+    def __call__(
+        self, function: Callable[..., Any], *columns: Iterable[Any], label: str = ""
+    ) -> Any:
+        items = list(zip(*columns, strict=True))
+        mapper = self.pool.map if self.pool and len(items) > 1 else map
+        results = mapper(lambda item: function(*item), items)
+        if self.progress and label:
+            from tqdm import tqdm
+
+            return list(tqdm(results, label, len(items), leave=False))
+        return list(results)
+
+
+@contextmanager
+def executor(workers: int | None, progress: bool | None = False) -> Iterator[Executor]:
+    """Threads for `workers` cores, or for all. `progress=None` shows a bar to a person only."""
+    if progress is None:
+        progress = "ipykernel" in sys.modules or bool(sys.stderr and sys.stderr.isatty())
+    if workers is None:
+        affinity = getattr(os, "sched_getaffinity", None)
+        workers = len(affinity(0)) if affinity else os.cpu_count() or 1
+    pool = ThreadPoolExecutor(workers) if workers > 1 else None
+    try:
+        # The matrices are small, and one BLAS thread rounds the same way on any number of cores.
+        with _controller().limit(limits=1, user_api="blas"):
+            yield Executor(pool, progress)
+    finally:
+        if pool:
+            pool.shutdown(cancel_futures=True)

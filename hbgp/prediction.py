@@ -1,0 +1,130 @@
+"""The joined posterior at new points."""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from hbgp import credible
+from hbgp.credible import Ball, Mixture
+from hbgp.errors import InputError, require_count
+from hbgp.experts import Expert
+from hbgp.layout import Layout
+from hbgp.parallel import executor
+from hbgp.partitions import Partition
+
+MOST_PATH_POINTS = 100_000
+MOST_PATH_VALUES = 200_000_000
+#: Points at a time, divided by the number of experts that have a say at any one of them.
+_CHUNK = 32_768
+_VALUES_PER_BATCH = 4_000_000
+
+
+class Posterior:
+    """The posterior of f, or of new observations, at the points given to `Fit.predict`.
+
+    Attributes
+    ----------
+    mean, sd
+        One value for each point, in the order given.
+    has_paths
+        Whether `draws`, `band` and `ball` are available. Products of experts have no joint law.
+    """
+
+    def __init__(
+        self,
+        layout: Layout,
+        partition: Partition,
+        experts: Sequence[Expert],
+        x: np.ndarray,
+        noisy: bool,
+        paths: int,
+        workers: int | None,
+    ) -> None:
+        self._layout, self._partition, self._experts = layout, partition, experts
+        self._rule, self._noisy, self._workers = layout.settings.rule, noisy, workers
+        self._x, self._position = np.unique(x - layout.origin, return_inverse=True)
+        self._path_count = paths
+        self.has_paths = self._rule.has_paths
+
+        ends = np.searchsorted(self._x, self._rule.reach(partition))
+        crowd = max(np.sum(ends[:, 1] - ends[:, 0]) // len(self._x), 1)
+        step = max(_CHUNK // crowd, 512) if self._rule.pointwise else len(self._x)
+        self._chunks = np.split(self._x, range(step, len(self._x), step))
+        with executor(workers) as run:
+            needed = [experts[k] for k in np.flatnonzero(ends[:, 0] < ends[:, 1])]
+            run(lambda expert: expert.condensed, needed)
+        mean, variance = self._pointwise(lambda mixture: np.array(mixture.moments()))
+        self.mean: np.ndarray = mean + layout.center
+        self.sd: np.ndarray = np.sqrt(variance)
+
+    def __repr__(self) -> str:
+        return f"<Posterior of {'y' if self._noisy else 'f'} at {len(self.mean):,} points>"
+
+    def interval(self, level: float = 0.95, inflate: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """Pointwise central intervals, stretched about the mean by `inflate`."""
+        credible.check_set(level, inflate)
+        ends = self._pointwise(lambda mixture: mixture.interval(level)) + self._layout.center
+        lower, upper = self.mean + inflate * (ends - self.mean)
+        return lower, upper
+
+    def band(self, level: float = 0.95, inflate: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """A band that holds the whole curve, at all points at once, with probability `level`."""
+        credible.check_set(level, inflate)
+        return credible.band(self.mean, self.sd, self._paths, level, inflate)
+
+    def ball(self, level: float = 0.95, inflate: float = 1.0) -> Ball:
+        """The ball about the mean, in root-mean-square norm, of probability `level`."""
+        credible.check_set(level, inflate)
+        return credible.ball(self.mean, self._paths, level, inflate)
+
+    def draws(self, count: int, seed: int | None = None) -> np.ndarray:
+        """Joint paths, as (count, points). The same `seed`, or none, gives the same paths."""
+        if not self.has_paths:
+            raise InputError(
+                f"aggregation={self._rule} gives each point's law but no joint paths, so it has "
+                "no draws, bands or balls; use interval(), or another rule"
+            )
+        count, points = require_count("count", count, 1, MOST_PATH_VALUES), len(self._position)
+        if len(self._x) > MOST_PATH_POINTS or count * points > MOST_PATH_VALUES:
+            raise InputError(
+                f"{count:,} paths at {points:,} points are too many; the limits are "
+                f"{MOST_PATH_POINTS:,} distinct points and {MOST_PATH_VALUES:,} values in all. "
+                "Use a coarser x_new, or interval()"
+            )
+        key = () if seed is None else (require_count("seed", seed, 0, 2**128),)
+        paths, step = np.empty((count, points)), max(_VALUES_PER_BATCH // points, 64)
+        with executor(self._workers) as run:
+            sample = self._rule.sampler(self._partition, self._experts, self._x)
+
+            def fill(start: int) -> None:
+                batch, rng = paths[start : start + step], self._layout.rng("paths", start, *key)
+                f, noise = sample(len(batch), rng)
+                batch[:] = f[:, self._position] + self._layout.center
+                if self._noisy:
+                    sd = np.sqrt(np.broadcast_to(noise, f.shape)[:, self._position])
+                    batch += sd * rng.standard_normal(batch.shape)
+
+            run(fill, range(0, count, step))
+        return paths
+
+    @cached_property
+    def _paths(self) -> np.ndarray:
+        return self.draws(self._path_count)
+
+    @cached_property
+    def _few_marginals(self) -> list[Mixture]:
+        return self._marginals(self._x)
+
+    def _marginals(self, x: np.ndarray) -> list[Mixture]:
+        return list(self._rule.marginals(self._partition, self._experts, x, self._noisy))
+
+    def _pointwise(self, statistic: Callable[[Mixture], np.ndarray]) -> np.ndarray:
+        """A (2, points) statistic. The mixtures of many points are too large to keep."""
+
+        def of_chunk(x: np.ndarray) -> np.ndarray:
+            mixtures = self._few_marginals if len(self._chunks) == 1 else self._marginals(x)
+            return np.concatenate([statistic(mixture) for mixture in mixtures], axis=1)
+
+        with executor(self._workers) as run:
+            return np.concatenate(run(of_chunk, self._chunks), axis=1)[:, self._position]

@@ -1,0 +1,153 @@
+"""The fitted model."""
+
+import os
+from dataclasses import replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from hbgp.adaptation.schemes import PLUG_IN
+from hbgp.aggregation import Rule
+from hbgp.errors import InputError, require_choice, require_count
+from hbgp.experts import Expert
+from hbgp.layout import Layout
+from hbgp.nodes import NAMES
+from hbgp.options import as_rule
+from hbgp.partitions import Partition
+from hbgp.prediction import Posterior
+from hbgp.record import Record
+from hbgp.summary import Summary, summarise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+#: How many ranges of the data a new x may lie away from them.
+_FARTHEST = 1e12
+
+
+class Fit:
+    """What `hbgp.fit` and `hbgp.load` return.
+
+    Attributes
+    ----------
+    x, y
+        The rows that were fitted, as floats in the caller's order; times are days since 1970.
+    x_name, y_name
+        Their names, taken from a Series or a DataFrame.
+    axis
+        Converts between those floats and the caller's x, by `encode` and `decode`.
+    n_experts, cells
+        m, and each expert's cell as (m, 2).
+    """
+
+    def __init__(
+        self, record: Record, workers: int | None = None, layout: Layout | None = None
+    ) -> None:
+        data, partition = record.data, record.partition
+        self._record, self._workers = record, workers
+        self._layout = layout or Layout.of(data, record.settings)
+        self.x, self.y, self.axis = data.x, data.y, data.axis
+        self.x_name, self.y_name = data.axis.name, data.y_name
+        origin = self._layout.origin
+        self.partition = Partition(partition.cells + origin, partition.centers + origin)
+        self.n_experts, self.cells = len(partition), self.partition.cells
+
+    def __repr__(self) -> str:
+        return f"<Fit of {len(self.y):,} rows by {self.n_experts} expert(s); see summary()>"
+
+    def predict(self, x_new: Any, target: str = "f", paths: int = 2000) -> Posterior:
+        """The posterior at `x_new`.
+
+        Parameters
+        ----------
+        x_new
+            Points of the same kind as x, in any order.
+        target
+            "f" for the curve, "y" for a new observation. "response", the mean of y, is f here.
+        paths
+            How many joint paths the result's `band` and `ball` rest on.
+        """
+        noisy = require_choice("target", target, ("f", "response", "y")) == "y"
+        paths = require_count("paths", paths, 20, 1_000_000)
+        x, layout = self.axis.encode(x_new), self._layout
+        if not len(x):
+            raise InputError("x_new is empty; give at least one point")
+        if np.abs(x - layout.origin).max() > _FARTHEST * layout.x[-1]:
+            raise InputError(f"x_new lies over {_FARTHEST:g} ranges of x away; check its units")
+        partition = self._record.partition
+        return Posterior(layout, partition, self._experts, x, noisy, paths, self._workers)
+
+    def quantiles(self, name: str, probabilities: Any) -> np.ndarray:
+        """Posterior quantiles of "a", "amplitude" or "noise_sd", as (probabilities, experts)."""
+        column, record = NAMES.index(require_choice("name", name, NAMES)), self._record
+        probabilities = np.atleast_1d(np.asarray(probabilities, float))
+        if not np.all((probabilities >= 0) & (probabilities <= 1)):
+            raise InputError(f"probabilities must lie between 0 and 1, not {probabilities}")
+        values = [part.nodes.quantiles(column, probabilities) for part in record.adapted]
+        return np.exp([values[record.group(k)] for k in range(self.n_experts)]).T
+
+    def expert_rows(self) -> list[np.ndarray]:
+        """The rows of `x` and `y` that each expert saw."""
+        layout = self._layout
+        return [np.sort(layout.order[rows]) for rows in layout.rows(self._record.partition)]
+
+    def with_aggregation(self, aggregation: str | Rule) -> "Fit":
+        """The same experts, joined by another rule that fits them in the same way."""
+        settings = self._record.settings
+        rule = as_rule(aggregation, settings.partition, settings.adaptation in PLUG_IN)
+        if rule.local_stage != settings.rule.local_stage:
+            raise InputError(
+                f"aggregation={aggregation!r} needs other experts than {settings.rule}; fit again"
+            )
+        settings = replace(settings, rule=rule)
+        record, layout = (replace(part, settings=settings) for part in (self._record, self._layout))
+        other = Fit(record, self._workers, layout)
+        other._experts = self._experts
+        return other
+
+    def summary(self) -> Summary:
+        """What was fitted, the diagnostics of each expert, and a verdict."""
+        medians = {name: self.quantiles(name, 0.5)[0] for name in NAMES}
+        rows = [self._layout.x[rows].size for rows in self._layout.rows(self._record.partition)]
+        return summarise(self._record, self.cells, rows, medians)
+
+    def to_arviz(self, expert: int | None = None) -> Any:
+        """The draws, as an `InferenceData` on ArviZ 0.23 and an `xarray.DataTree` on 1.x.
+
+        The posterior has dimensions (chain, draw, expert). The experts are independent, so
+        `sample_stats` describes their joint chain; the group `expert_stats` has each one's own.
+        Give `expert` for that one alone.
+        """
+        from hbgp.export import for_arviz, to_tree
+
+        if expert is not None:
+            require_count("expert", expert, 0, self.n_experts - 1)
+        return for_arviz(to_tree(self._record, expert))
+
+    def plot(self, level: float = 0.95) -> "Figure":
+        """The data, the mean and the credible sets, and under them the local scale along x."""
+        from hbgp.plotting import plot_fit
+
+        return plot_fit(self, level)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fit, with its data, to a netCDF file that `hbgp.load` and ArviZ read."""
+        from hbgp.storage import write
+
+        write(self._record, path)
+
+    @cached_property
+    def _experts(self) -> list[Expert]:
+        record, scale = self._record, self._layout.kernel_scale(self._record.partition)
+        return [
+            Expert(ladder, record.levels[record.group(k)], scale, record.adapted[record.group(k)])
+            for k, ladder in enumerate(self._layout.ladders(record.partition))
+        ]
+
+
+def load(path: str | os.PathLike[str]) -> Fit:
+    """Read a fit that `Fit.save` wrote. The file holds data only, and nothing in it is run."""
+    from hbgp.storage import read
+
+    return Fit(read(path))

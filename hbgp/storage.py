@@ -1,0 +1,135 @@
+"""Fits as netCDF files: ArviZ's groups, and a group `hbgp` with the rest. They hold no code."""
+
+import json
+import os
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from hbgp import aggregation, kernels
+from hbgp.adaptation.diagnostics import Diagnostics
+from hbgp.adaptation.nuts import Sampling
+from hbgp.adaptation.schemes import Adapted
+from hbgp.atomic import atomic_path
+from hbgp.errors import InputError
+from hbgp.export import to_tree
+from hbgp.inputs import Axis, Data
+from hbgp.nodes import Nodes
+from hbgp.options import Settings
+from hbgp.partitions import Partition
+from hbgp.record import Record
+
+FORMAT_VERSION = 1
+_VERSION_KEY = "hbgp_format_version"
+_PARTS: dict[str, Mapping[str, Any]] = {
+    "kernel": kernels.SHORTHANDS,
+    "rule": aggregation.SHORTHANDS,
+}
+
+
+def write(record: Record, path: str | os.PathLike[str]) -> None:
+    """Save `record`; an existing file is replaced only once the new one is whole."""
+    data, partition, settings = record.data, record.partition, asdict(record.settings)
+    for name in _PARTS:
+        kind = type(getattr(record.settings, name))
+        if _known(name).get(kind.__name__) is not kind:
+            raise InputError(f"a fit with your own {name}, {kind.__name__}, cannot be saved")
+        settings[name] = [kind.__name__, settings[name]]
+    description = {
+        "settings": settings,
+        "axis": asdict(data.axis),
+        "y_name": data.y_name,
+        "dropped": data.dropped,
+        "scores": list(record.scores.items()),
+    }
+    checks = [asdict(part.diagnostics) for part in record.adapted]
+    variables: dict[str, Any] = {
+        "cells": (("expert", "end"), partition.cells),
+        "centers": ("expert", partition.centers),
+        "level": ("group", record.levels),
+        "node_count": ("group", [len(part.nodes) for part in record.adapted]),
+        "log_values": (("node", "name"), np.vstack([p.nodes.points for p in record.adapted])),
+        "weight": ("node", np.concatenate([part.nodes.weights for part in record.adapted])),
+        **{name: ("group", [check[name] for check in checks]) for name in checks[0]},
+    }
+    if partition.owner is not None:
+        variables["owner"] = ("sorted_row", partition.owner)
+    tree = to_tree(record)
+    text = json.dumps(description, default=lambda number: number.item())
+    tree["hbgp"] = xr.DataTree(xr.Dataset(variables, attrs={"description": text}))
+    tree.attrs[_VERSION_KEY] = FORMAT_VERSION
+    # Checksums turn a damaged file into an error, where it would otherwise give wrong numbers.
+    encoding = {
+        node.path: {name: {"fletcher32": True} for name in node.data_vars}
+        for node in tree.children.values()
+    }
+    if not Path(path).parent.is_dir() or Path(path).is_dir():
+        raise InputError(f"cannot save to {path}: it must name a file in a folder that exists")
+    with atomic_path(path) as temporary:
+        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+
+
+def read(path: str | os.PathLike[str]) -> Record:
+    """Load what `write` saved, or raise `InputError`."""
+    if not Path(path).is_file():
+        raise InputError(f"cannot load {path}: there is no such file")
+    try:
+        with xr.open_datatree(Path(path), engine="h5netcdf", phony_dims="access") as tree:
+            version = tree.attrs.get(_VERSION_KEY)
+            if version is None:
+                raise InputError(f"{path} is a netCDF file, but not a fit saved by hbgp")
+            if version > FORMAT_VERSION:
+                raise InputError(
+                    f"{path} has format version {version}, and this hbgp reads up to "
+                    f"{FORMAT_VERSION}; upgrade hbgp"
+                )
+            return _record(tree)
+    except InputError:
+        raise
+    except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
+        raise InputError(f"{path} is damaged, or is not a fit saved by hbgp") from error
+
+
+def _known(name: str) -> dict[str, type]:
+    return {type(part).__name__: type(part) for part in _PARTS[name].values()}
+
+
+def _record(tree: xr.DataTree) -> Record:
+    def arrays(group: str) -> dict[Any, np.ndarray]:
+        return {name: value.to_numpy() for name, value in tree[group].data_vars.items()}
+
+    stored, description = arrays("hbgp"), json.loads(tree["hbgp"].attrs["description"])
+    settings, axis = description["settings"], description["axis"]
+    for name in _PARTS:
+        kind, fields = settings[name]
+        settings[name] = _known(name)[kind](**fields)
+    settings["sampling"] = Sampling(**settings["sampling"])
+    statistics = arrays("expert_stats") if "expert_stats" in tree.children else {}
+    ends = np.cumsum(stored["node_count"])
+    adapted = [
+        Adapted(
+            Nodes(stored["log_values"][start:stop], stored["weight"][start:stop]),
+            Diagnostics(**{name: stored[name][k].item() for name in asdict(Diagnostics())}),
+            {name: values[..., k] for name, values in statistics.items()},
+        )
+        for k, (start, stop) in enumerate(zip(ends - stored["node_count"], ends, strict=True))
+    ]
+    data = Data(
+        arrays("constant_data")["x"],
+        arrays("observed_data")["y"],
+        Axis(axis["name"], axis["is_time"], tuple(axis["columns"])),
+        description["y_name"],
+        description["dropped"],
+    )
+    return Record(
+        data,
+        Settings(**settings),
+        Partition(stored["cells"], stored["centers"], stored.get("owner")),
+        stored["level"].tolist(),
+        adapted,
+        dict(description["scores"]),
+    )

@@ -1,0 +1,172 @@
+"""A fit and its diagnostics, in numbers and in words."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hbgp.adaptation.schemes import PLUG_IN
+from hbgp.record import Record
+
+_SHOWN_EXPERTS = 12
+_COLUMNS = {
+    "expert": "d",
+    "rows": ",d",
+    "a": ".3g",
+    "amplitude": ".3g",
+    "noise_sd": ".3g",
+    "r_hat": ".3f",
+    "ess": ".0f",
+    "divergences": "d",
+    "retries": "d",
+}
+
+
+@dataclass(frozen=True, repr=False)
+class Summary:
+    """Print it, or read its fields. R-hat and ESS are NaN when nothing was sampled.
+
+    Attributes
+    ----------
+    ok, verdict
+        Whether every expert passed every check, and the same in plain words.
+    facts
+        What was fitted, and which expert did worst on each check and where, by label.
+    experts
+        For each expert: its cell, rows, posterior medians and diagnostics.
+    """
+
+    ok: bool
+    verdict: str
+    facts: dict[str, str]
+    experts: list[dict[str, Any]]
+    max_r_hat: float
+    min_ess: float
+    divergences: int
+    retries: int
+    evidence_error: float
+    _places: list[str]
+
+    def __repr__(self) -> str:
+        width = max(map(len, self.facts))
+        lines = [f"{label:<{width}}  {text}" for label, text in self.facts.items()]
+        worst = sorted(self.experts, key=lambda row: (row["ok"], -row["retries"]))
+        shown = sorted(worst[:_SHOWN_EXPERTS], key=lambda row: row["expert"])
+        names = list(_COLUMNS)[: 5 if np.isnan(self.max_r_hat) else None]
+        table = [[*names, "cell"]] + [
+            [*(format(row[name], _COLUMNS[name]) for name in names), self._places[row["expert"]]]
+            for row in shown
+        ]
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines += ["", *("  ".join(map(str.rjust, row, widths)) for row in table)]
+        if len(shown) < len(self.experts):
+            lines.append(f"and {len(self.experts) - len(shown)} more, in summary().experts")
+        return "\n".join([*lines, "", self.verdict])
+
+
+def summarise(
+    record: Record, cells: np.ndarray, rows: list[int], medians: dict[str, np.ndarray]
+) -> Summary:
+    """Gather the summary, given each expert's cell, row count and posterior medians."""
+    checks = [part.diagnostics for part in record.adapted]
+    places = _places(record, cells)
+
+    def where(group: int) -> str:
+        shared = len(checks) < len(cells)
+        return (
+            "all experts" if shared else f"expert {group}, {record.data.axis.name} {places[group]}"
+        )
+
+    columns = {
+        name: np.array([getattr(check, name) for check in checks])
+        for name in ("r_hat", "ess", "divergences", "retries", "evidence_error")
+    }
+    r_hat, ess, divergences, retries, error = columns.values()
+    facts = _setup(record)
+    if not np.isnan(r_hat).all():
+        facts["worst R-hat"] = f"{r_hat.max():.3f} ({where(int(r_hat.argmax()))})"
+        facts["least ESS"] = f"{ess.min():.0f} ({where(int(ess.argmin()))})"
+        for label, counts in (("divergences", divergences), ("retries", retries)):
+            most = f" (most in {where(int(counts.argmax()))})" if counts.any() else ""
+            facts[label] = f"{counts.sum()}{most}"
+    facts["evidence error"] = f"{error.max():.1g} nats ({where(int(error.argmax()))})"
+
+    failures = [f"{where(k)}: {', '.join(c.problems)}" for k, c in enumerate(checks) if c.problems]
+    experts = [
+        {"expert": k, "start": float(cell[0]), "end": float(cell[1]), "rows": rows[k]}
+        | {name: float(values[k]) for name, values in medians.items()}
+        | {name: values[record.group(k)].item() for name, values in columns.items()}
+        | {"ok": not checks[record.group(k)].problems}
+        for k, cell in enumerate(cells)
+    ]
+    return Summary(
+        not failures,
+        _verdict(record.settings.adaptation, failures, np.count_nonzero(retries)),
+        facts,
+        experts,
+        float(r_hat.max()),
+        float(ess.min()),
+        int(divergences.sum()),
+        int(retries.sum()),
+        float(error.max()),
+        places,
+    )
+
+
+def _places(record: Record, cells: np.ndarray) -> list[str]:
+    """Each cell in words, with enough digits to tell its ends apart."""
+    narrowest = np.diff(cells).min()
+    if record.data.axis.is_time:
+        unit = "D" if narrowest > 5 else "s" if narrowest > 1e-4 else "us"
+        texts = np.datetime_as_string(record.data.axis.decode(cells), unit)
+    else:
+        digits = min(int(np.log10(np.abs(cells).max() / narrowest)) + 4, 17)
+        texts = np.char.mod(f"%.{digits}g", cells)
+    return [f"from {start} to {end}" for start, end in texts]
+
+
+def _setup(record: Record) -> dict[str, str]:
+    data, settings, m = record.data, record.settings, len(record.partition)
+    facts = {"rows": f"{len(data.y):,}"}
+    if data.dropped:
+        facts["rows"] += f", after dropping {data.dropped:,} with missing or infinite values"
+    if ignored := [name for name in data.axis.columns if name != data.axis.name]:
+        facts["ignored"] = f"{', '.join(ignored)} (constant)"
+    facts["kernel"] = f"{settings.kernel}, {settings.mean} mean"
+    facts["priors"] = "; ".join(f"{name} {text}" for name, text in settings.prior_texts.items())
+    if data.axis.is_time:
+        facts["unit of a"] = "1 / day"
+    facts["experts"] = str(m)
+    if len(record.scores) > 1:
+        facts["experts"] += f", chosen by leave-one-out from {', '.join(map(str, record.scores))}"
+    elif settings.experts not in ("auto", m):
+        facts["experts"] += f", not {settings.experts}: x has too few distinct values for more"
+    if m > 1:
+        facts["aggregation"] = f"{settings.rule}, {settings.partition} partition"
+    facts["adaptation"] = settings.adaptation
+    if settings.adaptation == "nuts":
+        sampling = settings.sampling
+        facts["adaptation"] += (
+            f", {sampling.chains} chain(s) of {sampling.warmup} warm-up and {sampling.draws} draws"
+        )
+    return facts
+
+
+def _verdict(adaptation: str, failures: list[str], resampled: int) -> str:
+    if failures:
+        more = f"; and {len(failures) - 3} more" if len(failures) > 3 else ""
+        return (
+            f"Do not trust this fit where a check failed: {'; '.join(failures[:3])}{more}. "
+            "Try more draws, other priors, or another kernel."
+        )
+    if adaptation in PLUG_IN:
+        return (
+            "The numerical checks passed. The hyperparameters are plugged in, so the intervals "
+            "leave out their uncertainty and may be too narrow."
+        )
+    method = "the chains converged" if adaptation == "nuts" else "the quadrature is accurate"
+    retried = f" ({resampled} expert(s) needed a retry)" if resampled else ""
+    return (
+        f"All checks passed: {method}{retried}. The intervals include the uncertainty in the "
+        "hyperparameters. They assume independent Gaussian noise, and can miss at sharp corners."
+    )
