@@ -34,6 +34,8 @@ class Summary:
         What was fitted, and which expert did worst on each check and where, by label.
     experts
         For each expert: its cell, rows, posterior medians and diagnostics.
+    places
+        Each cell in words.
     """
 
     ok: bool
@@ -45,7 +47,7 @@ class Summary:
     divergences: int
     retries: int
     evidence_error: float
-    _places: list[str]
+    places: list[str]
 
     def __repr__(self) -> str:
         width = max(map(len, self.facts))
@@ -54,7 +56,7 @@ class Summary:
         shown = sorted(worst[:_SHOWN_EXPERTS], key=lambda row: row["expert"])
         names = list(_COLUMNS)[: 5 if np.isnan(self.max_r_hat) else None]
         table = [[*names, "cell"]] + [
-            [*(format(row[name], _COLUMNS[name]) for name in names), self._places[row["expert"]]]
+            [*(format(row[name], _COLUMNS[name]) for name in names), self.places[row["expert"]]]
             for row in shown
         ]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]

@@ -47,13 +47,17 @@ def resolve(
     def is_exact(level: int) -> bool:
         return all(ladder.is_exact(level) for ladder in ladders)
 
+    # A search for the maximum needs the evidence to be right only near the top.
+    searching = all(prior.distribution is None for prior in priors)
     tightenings, rng = 0, np.random.default_rng(0)
     while True:
         tabulated = tabulate(evidence(level), priors, _TOLERANCE / 2 / 16**tightenings)
         quadrature = tabulated.posterior.nodes(tabulated.intervals)
-        points = quadrature.resample(_CHECKS, rng)
+        table = tabulated.posterior.table
+        points = quadrature.resample(_CHECKS * (8 if searching else 1), rng)
+        points = points[np.argsort(table.log_evidence(points))[-_CHECKS:]]
         finer = evidence(level + (not is_exact(level)))(points)
-        error = float(np.std(tabulated.posterior.table.log_evidence(points) - finer))
+        error = float(np.std(table.log_evidence(points) - finer))
         if error <= _TOLERANCE:
             break
         start, current = level, evidence(level)(points)

@@ -51,29 +51,39 @@ def filter_block(kernel: Kernel, carry: Any, steps: Any, a: Any, ratio: Any) -> 
 def backward_block(kernel: Kernel, carry: Any, steps: Any, a: Any, ratio: Any) -> Any:
     """Pass the data's information leftward, and give each step's transition given all data.
 
-    Given the state z before a step, the state after it has mean ``move @ z + pull`` (one column
-    of `pull` each for y and 1) and covariance `spread`.
+    This is the square-root information filter, which stays accurate on noise-free data. It
+    carries the rows ``[R, z]`` of a least-squares problem in the state, with a column of z each
+    for y and 1. Given the state s before a step, the state after it is
+    ``move @ s + pull + root @ normals``.
     """
     gap, weight, columns = _unpack(steps)
 
-    def step(carry: Any, inputs: Any) -> Any:
-        information, score = carry
-        move, noise, weight, columns = inputs
-        information = information + weight * first * _transpose(first)
-        score = score + weight * first * columns[:, None]
-        shrink = _inverse(identity + _product(ratio * noise, information))
-        spread = _product(shrink, ratio * noise)
-        given = _product(shrink, move)
-        carry = (
-            _product(_transpose(given), _product(information, move)),
-            _product(_transpose(given), score),
+    def step(rows: Any, inputs: Any) -> Any:
+        move, root, weight, columns = inputs
+        both = jnp.concatenate([root, move], axis=1)
+        observed = jnp.broadcast_to(columns[None, :, None], (1, 2, len(a)))
+        system = jnp.concatenate(
+            [
+                jnp.broadcast_to(
+                    np.eye(size, 2 * size + 2)[:, :, None], (size, 2 * size + 2, len(a))
+                ),
+                jnp.concatenate([_product(rows[:, :size], both), rows[:, size:]], axis=1),
+                weight * jnp.concatenate([both[:1], observed], axis=1),
+            ]
         )
-        return carry, (given, _product(spread, score), spread)
+        triangle = _triangularise(system, 2 * size)
+        return triangle[size:, size:], triangle[:size]
+
+    def transition(move: Any, root: Any, triangle: Any) -> Any:
+        root = _divide(root, triangle[:, :size])
+        rest = _product(root, triangle[:, size:])
+        return move - rest[:, :size], rest[:, size:], root
 
     moves, noises = _transitions(kernel, gap[:, None], a)
-    identity = np.eye(moves.shape[1])[:, :, None]
-    first = identity[:, :1]
-    return jax.lax.scan(step, carry, (moves, noises, weight, columns), reverse=True)
+    size, roots = moves.shape[1], jax.vmap(_cholesky)(noises) * jnp.sqrt(ratio)
+    inputs = (moves, roots, jnp.sqrt(weight), columns)
+    carry, triangles = jax.lax.scan(step, carry, inputs, reverse=True)
+    return carry, jax.vmap(transition)(moves, roots, triangles)
 
 
 @compiled
@@ -83,7 +93,7 @@ def forward_block(_: None, carry: Any, transitions: Any, normals: Any) -> Any:
 
     Also returns the state after the first step, if that step is the start.
     """
-    moves, pulls, spreads = transitions
+    moves, pulls, roots = transitions
 
     def step(carry: Any, inputs: Any) -> Any:
         mean, covariance = carry
@@ -92,8 +102,8 @@ def forward_block(_: None, carry: Any, transitions: Any, normals: Any) -> Any:
         covariance = _product(_product(move, covariance), _transpose(move)) + spread
         return (mean, covariance), jnp.concatenate([mean[0], covariance[0, :1]])
 
-    shocks = jax.vmap(_correlate)(spreads, normals)
-    pulls = jnp.concatenate([pulls, shocks], axis=2)
+    spreads = jax.vmap(lambda root: _product(root, _transpose(root)))(roots)
+    pulls = jnp.concatenate([pulls, jax.vmap(_product)(roots, normals[:, :, None])], axis=2)
     return *jax.lax.scan(step, carry, (moves, pulls, spreads)), (pulls[0], spreads[0])
 
 
@@ -154,23 +164,32 @@ def _product(left: Any, right: Any) -> Any:
     return sum(left[:, k : k + 1] * right[k : k + 1] for k in range(right.shape[0]))
 
 
-def _inverse(matrix: Any) -> Any:
-    """Gauss-Jordan elimination without row exchanges."""
-    size = len(matrix)
-    identity = np.eye(size)[:, :, None]
-    both = jnp.concatenate([matrix, jnp.broadcast_to(identity, matrix.shape)], axis=1)
-    for k in range(size):
-        row = both[k : k + 1] / both[k : k + 1, k : k + 1]
-        both = jnp.where(identity[:, k : k + 1] == 1, row, both - both[:, k : k + 1] * row)
-    return both[:, size:]
+def _triangularise(matrix: Any, count: int) -> Any:
+    """The first `count` rows of R in a QR factorisation, by modified Gram-Schmidt."""
+    rows = []
+    for k in range(count):
+        products = _product(_transpose(matrix[:, :1]), matrix)
+        scale = jax.lax.rsqrt(products[:, :1] + 1e-290)
+        rows.append(jnp.pad(products * scale, [(0, 0), (k, 0), (0, 0)]))
+        matrix = matrix[:, 1:] - (matrix[:, :1] * scale) * (products[:, 1:] * scale)
+    return jnp.concatenate(rows)
 
 
-def _correlate(covariance: Any, normals: Any) -> Any:
-    """Turn standard normals into a draw with a covariance that may be singular."""
-    draw = 0.0
+def _divide(matrix: Any, upper: Any) -> Any:
+    """``matrix @ inverse(upper)``, for an upper triangular matrix."""
+    columns = []
+    for k in range(len(upper)):
+        columns.append(matrix[:, k : k + 1] / upper[k, k])
+        matrix = matrix - columns[k] * upper[k : k + 1]
+    return jnp.concatenate(columns, axis=1)
+
+
+def _cholesky(covariance: Any) -> Any:
+    """The lower factor of a covariance that may be zero."""
+    columns = []
     for k in range(len(covariance)):
-        pivot = covariance[k : k + 1, k : k + 1]
-        column = jnp.where(pivot > 0, covariance[:, k : k + 1] * jax.lax.rsqrt(pivot), 0.0)
-        draw = draw + column * normals[k]
-        covariance = covariance - column * _transpose(column)
-    return draw
+        pivot = covariance[k, k]
+        below = (np.arange(len(covariance)) >= k)[:, None, None] & (pivot > 0)
+        columns.append(jnp.where(below, covariance[:, k : k + 1] * jax.lax.rsqrt(pivot), 0.0))
+        covariance = covariance - columns[k] * _transpose(columns[k])
+    return jnp.concatenate(columns, axis=1)

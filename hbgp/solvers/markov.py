@@ -138,7 +138,7 @@ class MarkovSolver(Solver):
     ) -> tuple[np.ndarray, Any]:
         """Both passes: the outputs at each step, and the state after the first."""
         size = self._states
-        message = (np.zeros((size, size, _LANES)), np.zeros((size, 2, _LANES)))
+        message = np.zeros((size, size + 2, _LANES))
         pending = []
         for i in reversed(range(len(blocks))):
             passed, transition = backward_block(self.kernel, message, blocks[i], a, ratio)
