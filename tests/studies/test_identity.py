@@ -1,0 +1,35 @@
+import numpy as np
+import numpyro.distributions as dist
+from numpyro.distributions import transforms
+
+from hbgp import hyperpriors, kernels
+from hbgp.studies import Curve
+from hbgp.studies.identity import digest
+
+
+def descriptions():
+    return [
+        Curve("mine", lambda x: np.sin(x)),
+        Curve("mine", lambda x: np.sin(2 * x)),
+        Curve("mine", lambda x: np.sin(x), (0, 2)),
+        dist.HalfNormal(1.0),
+        dist.HalfNormal(2.0),
+        dist.HalfCauchy(1.0),
+        dist.TransformedDistribution(dist.Normal(), transforms.ExpTransform()),
+        dist.TransformedDistribution(dist.Normal(), transforms.SoftplusTransform()),
+        hyperpriors.Gamma(2, 1),
+        hyperpriors.Gamma(2, 1, high=9),
+        hyperpriors.InverseGamma(2, 1),
+        hyperpriors.RateAdaptive(),
+        hyperpriors.RateAdaptive(D=2),
+        hyperpriors.Oracle(1),
+        hyperpriors.Oracle(2),
+        kernels.Matern(0.5),
+        kernels.Matern(1.5),
+    ]
+
+
+def test_digests_tell_descriptions_apart_but_not_copies():
+    digests = [digest(value) for value in descriptions()]
+    assert len(set(digests)) == len(digests)
+    assert digests == [digest(value) for value in descriptions()]
