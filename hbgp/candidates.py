@@ -97,7 +97,7 @@ def _candidate(
         members = tuple(ladders[k] for k in group)
         width = max(ladder.sites.x[-1] for ladder in members)
         width -= min(ladder.sites.x[0] for ladder in members)
-        bound = priors(len(partition), width, sum(len(ladder.sites) for ladder in members))
+        bound = priors(len(partition), width, max(one.sites.finest_scale() for one in members))
         level = max(levels[k] for k in group)
         return resolve(members, bound, layout.kernel_scale(partition), level)
 

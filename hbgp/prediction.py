@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from hbgp import credible
+from hbgp.aggregation.base import Joined
 from hbgp.credible import Ball, Mixture
 from hbgp.errors import InputError, require_count
 from hbgp.experts import Expert
@@ -49,7 +50,7 @@ class Posterior:
 
         ends = np.searchsorted(self._x, self._rule.reach(partition))
         crowd = max(np.sum(ends[:, 1] - ends[:, 0]) // len(self._x), 1)
-        step = max(_CHUNK // crowd, 512) if self._rule.pointwise else len(self._x)
+        step = max(_CHUNK // crowd, 1024) if self._rule.pointwise else len(self._x)
         self._chunks = np.split(self._x, range(step, len(self._x), step))
         with executor(workers) as run:
             needed = [experts[k] for k in np.flatnonzero(ends[:, 0] < ends[:, 1])]
@@ -95,7 +96,8 @@ class Posterior:
         key = () if seed is None else (require_count("seed", seed, 0, 2**128),)
         paths, step = np.empty((count, points)), max(_VALUES_PER_BATCH // points, 64)
         with executor(self._workers) as run:
-            sample = self._rule.sampler(self._partition, self._experts, self._x)
+            sample = self._whole.sample
+            assert sample is not None
 
             def fill(start: int) -> None:
                 batch, rng = paths[start : start + step], self._layout.rng("paths", start, *key)
@@ -113,18 +115,18 @@ class Posterior:
         return self.draws(self._path_count)
 
     @cached_property
-    def _few_marginals(self) -> list[Mixture]:
-        return self._marginals(self._x)
+    def _whole(self) -> Joined:
+        return self._join(self._x)
 
-    def _marginals(self, x: np.ndarray) -> list[Mixture]:
-        return list(self._rule.marginals(self._partition, self._experts, x, self._noisy))
+    def _join(self, x: np.ndarray) -> Joined:
+        return self._rule.join(self._partition, self._experts, x)
 
     def _pointwise(self, statistic: Callable[[Mixture], np.ndarray]) -> np.ndarray:
         """A (2, points) statistic. The mixtures of many points are too large to keep."""
 
         def of_chunk(x: np.ndarray) -> np.ndarray:
-            mixtures = self._few_marginals if len(self._chunks) == 1 else self._marginals(x)
-            return np.concatenate([statistic(mixture) for mixture in mixtures], axis=1)
+            joined = self._whole if len(self._chunks) == 1 else self._join(x)
+            return np.concatenate([*map(statistic, joined.marginals(self._noisy))], axis=1)
 
         with executor(self._workers) as run:
             return np.concatenate(run(of_chunk, self._chunks), axis=1)[:, self._position]

@@ -18,7 +18,7 @@ from hbgp.nodes import NAMES
 
 #: Stands for an infinite bound on a logarithm; its exponential, squared, is still finite.
 UNBOUNDED = 300.0
-_BATCH = 4096
+_BATCHES = (512, 8192)
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,8 @@ class Prior:
             scale = float(self.distribution.scale)
             standard = (log_value - float(self.distribution.loc)) / scale
             return -0.5 * standard**2 - math.log(scale * math.sqrt(2 * math.pi))
-        batches = np.resize(log_value, (-(-log_value.size // _BATCH), _BATCH))
+        size = _BATCHES[log_value.size > 2 * _BATCHES[0]]
+        batches = np.resize(log_value, (-(-log_value.size // size), size))
         values = np.concatenate([_log_density(None, self.distribution, row) for row in batches])
         return values[: log_value.size].reshape(log_value.shape)
 
@@ -89,11 +90,11 @@ class PriorBinder:
     #: Keep only each prior's support, as the range of a search.
     flat: bool
 
-    def __call__(self, m: int, width: float, sites: int) -> tuple[Prior, ...]:
-        """The priors of an expert, one of m, whose `sites` distinct x values span `width`."""
+    def __call__(self, m: int, width: float, finest: float) -> tuple[Prior, ...]:
+        """The priors of an expert, one of m, whose x spans `width` and shows a up to `finest`."""
         defaults = {
             # the median, the sd of the logarithm, and the search range
-            "a": (3 / width, 1.5, 0.01 / width, max(2 * sites, 20) / width),
+            "a": (3 / width, 1.5, 0.01 / width, max(finest, 20 / width)),
             "amplitude": (self.y_scale, 1.5, 1e-4 * self.y_scale, 1e3 * self.y_scale),
             "noise_sd": (0.5 * self.y_scale, 2.0, 1e-7 * self.y_scale, 10 * self.y_scale),
         }

@@ -62,7 +62,7 @@ def bracket(
         grow_low = (depth[:, 0] < NEGLIGIBLE / 2) & (low > limits[0])
         grow_high = (depth[:, -1] < NEGLIGIBLE / 2) & (high < limits[1])
         again = grow_low | grow_high | (edges[last + 2] - edges[first] < 0.55)
-        again &= depth.max(axis=1) > 0 if count > 1 else False
+        again &= depth.max(axis=1) > 0
         if ceiling is not None:
             best = max(best, masses.max())
             again &= ceiling[rows] > best - NEGLIGIBLE

@@ -22,6 +22,8 @@ _ROUNDS = 14
 _MOST_NODES = 200
 #: How far log a may stray from the scale of the data.
 _A_REACH = 40.0
+#: How far down the table must end, in nats, for NUTS never to run into its edge.
+_WALL_DEPTH = 18.0
 
 
 @dataclass(frozen=True)
@@ -79,10 +81,9 @@ def _scan_of_a(evidence: Evidence, prior: Prior) -> tuple[np.ndarray, tuple[floa
     """The first nodes, from wider than the data to finer than the sites, and their limits."""
     if prior.fixed:
         return prior.low + np.arange(1.0 - STENCIL, 1), (prior.low, prior.low)
-    designs = [solver.sites.x for solver in evidence.solvers]
-    width = max(x[-1] - x[0] for x in designs)
-    spacing = min(np.quantile(np.diff(x), 0.35) for x in designs)
-    low, high = np.log(0.1 / width), np.log(1.5 / spacing)
+    width = max(solver.sites.x[-1] - solver.sites.x[0] for solver in evidence.solvers)
+    low = np.log(0.1 / width)
+    high = np.log(max(solver.sites.finest_scale() for solver in evidence.solvers))
     floor, ceiling = max(prior.low, low - _A_REACH), min(prior.high, high + _A_REACH)
     if floor >= ceiling:
         raise InputError("priors['a'] allows no value near the scale of x; check its units")
@@ -185,7 +186,7 @@ def _extensions(
             continue
         outward = log_a[end] + distance * np.linspace(0, 1, 400, endpoint=False)
         density = np.maximum(prior.log_density(outward), -1e12)
-        worth = outward[marginal[end] + density - density[0] > 2 - NEGLIGIBLE]
+        worth = outward[marginal[end] + density - density[0] > -_WALL_DEPTH]
         if len(worth):
             span = min(abs(worth[-1] - log_a[end]) + _A_STEP, abs(distance))
             steps = min(int(np.ceil(span / (1.5 * _A_STEP))), 8)

@@ -1,13 +1,13 @@
 """The 2-Wasserstein barycentre of Gaussian experts."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from hbgp.aggregation.base import Local, LocalStage, Rule, Sampler, noise_variances
+from hbgp.aggregation.base import Joined, Local, LocalStage, Rule, noise_variances
 from hbgp.aggregation.weighted import NEEDS_WHOLE_RANGE
 from hbgp.credible import Mixture
 from hbgp.errors import ConvergenceWarning, InputError
@@ -31,15 +31,13 @@ class Barycenter(Rule):
     pointwise: ClassVar[bool] = False
     needs_gaussian_experts: ClassVar[bool] = True
 
-    def marginals(
-        self, partition: Partition, experts: Sequence[Local], x: np.ndarray, noisy: bool
-    ) -> Iterator[Mixture]:
+    def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
         mean, root, noise = _barycenter(experts, x)
-        yield Mixture(np.ones(1), mean[None], np.sum(root**2, axis=0)[None] + noisy * noise)
-
-    def sampler(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Sampler:
-        mean, root, noise = _barycenter(experts, x)
-        return lambda count, rng: (mean + rng.standard_normal((count, len(root))) @ root, noise)
+        variance = np.sum(root**2, axis=0)
+        return Joined(
+            lambda noisy: [Mixture(np.ones(1), mean[None], variance[None] + noisy * noise)],
+            lambda count, rng: (mean + rng.standard_normal((count, len(root))) @ root, noise),
+        )
 
 
 def _barycenter(

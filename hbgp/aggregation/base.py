@@ -1,7 +1,7 @@
 """What a rule asks of the experts, and what it gives back."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple, Protocol
 
@@ -11,8 +11,14 @@ from hbgp.credible import Mixture
 from hbgp.nodes import Nodes
 from hbgp.partitions import Partition
 
-#: Draws a number of joint paths of f, and gives the noise variance that goes with each.
-Sampler = Callable[[int, np.random.Generator], tuple[np.ndarray, np.ndarray]]
+
+class Joined(NamedTuple):
+    """The joined posterior at some points."""
+
+    #: The law of f, or given True of a new y, for consecutive runs of the points.
+    marginals: Callable[[bool], Iterable[Mixture]]
+    #: Draws a number of joint paths of f, with the noise variances that go with them.
+    sample: Callable[[int, np.random.Generator], tuple[np.ndarray, np.ndarray]] | None = None
 
 
 class LocalStage(NamedTuple):
@@ -66,14 +72,8 @@ class Rule(ABC):
         return np.tile([-np.inf, np.inf], (len(partition), 1))
 
     @abstractmethod
-    def marginals(
-        self, partition: Partition, experts: Sequence[Local], x: np.ndarray, noisy: bool
-    ) -> Iterator[Mixture]:
-        """The law of f, or if `noisy` of a new y, for consecutive runs of the sorted `x`."""
-
-    def sampler(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Sampler:
-        """A source of joint paths at the sorted `x`, for a rule that `has_paths`."""
-        raise NotImplementedError
+    def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
+        """The joined posterior at the sorted `x`."""
 
 
 def noise_variances(nodes: Nodes) -> np.ndarray:

@@ -1,12 +1,12 @@
 """Products of experts and committee machines: baselines that add precisions point by point."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
 
-from hbgp.aggregation.base import Local, LocalStage, Rule, noise_variances
+from hbgp.aggregation.base import Joined, Local, LocalStage, Rule, noise_variances
 from hbgp.credible import Mixture
 from hbgp.partitions import Partition
 
@@ -25,9 +25,7 @@ class Product(Rule):
         """What an expert's density is raised to."""
         return 1.0
 
-    def marginals(
-        self, partition: Partition, experts: Sequence[Local], x: np.ndarray, noisy: bool
-    ) -> Iterator[Mixture]:
+    def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
         nodes = max((expert.condensed for expert in experts), key=len)
         prior = experts[0].prior(x, nodes)
         base = self.corrected / prior.variances
@@ -37,8 +35,8 @@ class Product(Rule):
             power = self.power(local.variances, prior.variances, len(experts))
             precision += power * (1 / local.variances - base)
             pull += power * (local.means - prior.means) / local.variances
-        variances = 1 / precision + noisy * noise_variances(nodes)
-        yield Mixture(nodes.weights, prior.means + pull / precision, variances)
+        means, noise = prior.means + pull / precision, noise_variances(nodes)
+        return Joined(lambda noisy: [Mixture(nodes.weights, means, 1 / precision + noisy * noise)])
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from hbgp.aggregation.base import Local, LocalStage, Rule, Sampler, noise_variances
+from hbgp.aggregation.base import Joined, Local, LocalStage, Rule, noise_variances
 from hbgp.credible import Mixture
 from hbgp.errors import require_positive
 from hbgp.partitions import Partition
@@ -43,17 +43,14 @@ class Weighted(Rule):
         """v, given u."""
         return u
 
-    def marginals(
-        self, partition: Partition, experts: Sequence[Local], x: np.ndarray, noisy: bool
-    ) -> Iterator[Mixture]:
+    def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
         shares = self._shares(partition, experts, x)
-        ends = np.array([(share.start, share.stop) for share in shares])
-        for start, stop in pairwise(np.unique(ends)):
-            active = np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1]))
-            yield self._convolve([shares[i] for i in active], start, stop, noisy)
 
-    def sampler(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Sampler:
-        shares = self._shares(partition, experts, x)
+        def marginals(noisy: bool) -> Iterator[Mixture]:
+            ends = np.array([(share.start, share.stop) for share in shares])
+            for start, stop in pairwise(np.unique(ends)):
+                active = np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1]))
+                yield self._convolve([shares[i] for i in active], start, stop, noisy)
 
         def sample(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             paths, noise = np.zeros((2, count, len(x)))
@@ -63,7 +60,7 @@ class Weighted(Rule):
                 noise[:, start:stop] += u * local_noise
             return paths, noise
 
-        return sample
+        return Joined(marginals, sample)
 
     def _shares(
         self, partition: Partition, experts: Sequence[Local], x: np.ndarray

@@ -28,6 +28,11 @@ class Sites:
     def __len__(self) -> int:
         return len(self.x)
 
+    def finest_scale(self) -> float:
+        """The a at which most neighbouring sites are all but uncorrelated."""
+        gaps = np.diff(self.x)
+        return 1.5 / float(np.partition(gaps, len(gaps) // 3)[len(gaps) // 3])
+
 
 def merge_ties(x: np.ndarray, y: np.ndarray) -> Sites:
     """Average the rows that share an x, which loses nothing. `x` must be sorted."""

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
-import scipy
+import scipy.linalg
 
 from hbgp.solvers.base import Solver
 
 _ROUNDING = 4e-16
 _BLOCK_CELLS = 2**20
+_PIVOTS = 256
+
+#: The mean and the variance at some points, and a function for rows of their covariance.
+_Conditional = tuple[np.ndarray, np.ndarray, Callable[[np.ndarray], np.ndarray]]
 
 
 @dataclass(frozen=True)
@@ -68,24 +72,28 @@ class DenseSolver(Solver):
     def mean_and_root(self, a: float, ratio: float, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean of f, and a matrix R of low rank with covariance ``R.T @ R``.
 
-        A pivoted Cholesky factorisation that never forms the covariance. It stops when it has
-        all but 1e-8 of the variance at every point, or when only rounding is left.
+        A pivoted Cholesky factorisation by blocks, which never forms a large covariance. It stops
+        when it has all but 1e-8 of the variance at every point, or when only rounding is left.
         """
-        mean, variance, column = self._conditioner(a, ratio)(x)
-        negligible = 1e-8 * variance + 4 * _ROUNDING * ratio * self.kernel.cov(x, x, a)
-        root, left, rank = np.empty((32, len(x))), variance.copy(), 0
-        while rank < len(x):
-            pivot = int(np.argmax(left / negligible))
-            if rank and left[pivot] <= negligible[pivot]:
-                break
-            if rank == len(root):
-                root = np.concatenate([root, np.empty_like(root)])
-            row = (column(pivot) - root[:rank, pivot] @ root[:rank]) / np.sqrt(left[pivot])
-            bound = np.sqrt(left)  # what Cauchy-Schwarz allows; rounding can exceed it
-            root[rank] = np.minimum(np.maximum(row, -bound), bound)
-            left = np.maximum(left - root[rank] ** 2, 0.0)
-            left[pivot], rank = 0.0, rank + 1
-        return mean, root[:rank]
+        mean, variance, covariance = self._conditioner(a, ratio)(x)
+        unit = np.sqrt(1e-8 * variance + 4 * _ROUNDING * ratio * self.kernel.cov(x, x, a))
+        root, left = np.empty((0, len(x))), variance / unit**2
+        while left.max() > 1:
+            block, tolerance = np.flatnonzero(left > 1), 1.0
+            if len(block) > _PIVOTS:  # small pivots must wait for the large ones outside the block
+                block = np.union1d(block[:: len(block) // _PIVOTS + 1], left.argmax())
+                tolerance = max(1e-4 * left.max(), 1.0)
+            rows = covariance(block) / np.outer(unit[block], unit) - root[:, block].T @ root
+            rows[np.arange(len(block)), block] = left[block]
+            factor, order, rank, _ = scipy.linalg.lapack.dpstrf(rows[:, block], tol=tolerance)
+            pivots = order[:rank] - 1
+            more = scipy.linalg.blas.dtrsm(1.0, factor[:rank, :rank], rows[pivots], trans_a=1)
+            root, left = np.concatenate([root, more]), left - np.sum(more**2, axis=0)
+            left[block[pivots]] = 0.0
+        if not len(root):
+            return mean, np.sqrt(variance)[None]
+        # Where rounding has spoiled the correlations, the variances at least stay right.
+        return mean, root * np.sqrt(variance / (np.sum(root**2, axis=0) + 1e-300))
 
     def _spectrum(self, a: float) -> tuple[np.ndarray, np.ndarray, float]:
         """The weighted kernel's eigenvalues, and the squared data along them and outside them."""
@@ -105,10 +113,8 @@ class DenseSolver(Solver):
         eigenvalues, vectors = np.linalg.eigh(features @ features.T)
         return np.maximum(eigenvalues, 0.0), (data[:rank] @ vectors) ** 2, np.sum(data[rank:] ** 2)
 
-    def _conditioner(
-        self, a: float, ratio: float
-    ) -> Callable[[np.ndarray], tuple[np.ndarray, np.ndarray, Callable[[int], np.ndarray]]]:
-        """A function from x to the mean, the variance and the columns of the covariance."""
+    def _conditioner(self, a: float, ratio: float) -> Callable[[np.ndarray], _Conditional]:
+        """Factorise once, for predictions at any x."""
         sites, cov = self.sites, self.kernel.cov
         root = np.sqrt(sites.weight)
         matrix = cov(sites.x[:, None], sites.x, a) * np.outer(ratio * root, root)
@@ -122,17 +128,17 @@ class DenseSolver(Solver):
         level_variance = self.constant / (ones @ ones)
         level = level_variance * (ones @ data)
 
-        def condition(x: np.ndarray) -> tuple[np.ndarray, np.ndarray, Callable[[int], np.ndarray]]:
+        def condition(x: np.ndarray) -> _Conditional:
             cross = whiten(ratio * cov(x[:, None], sites.x, a))
             unexplained = 1 - cross @ ones
             prior = ratio * cov(x, x, a)
             variance = np.maximum(prior - np.einsum("ij,ij->i", cross, cross), _ROUNDING * prior)
 
-            def column(i: int) -> np.ndarray:
-                shared = level_variance * unexplained[i] * unexplained
-                return ratio * cov(x, x[i], a) - cross @ cross[i] + shared
+            def covariance(rows: np.ndarray) -> np.ndarray:
+                shared = np.outer(level_variance * unexplained[rows], unexplained)
+                return np.asarray(ratio * cov(x[rows, None], x, a) - cross[rows] @ cross.T + shared)
 
             mean = cross @ data + level * unexplained
-            return mean, variance + level_variance * unexplained**2, column
+            return mean, variance + level_variance * unexplained**2, covariance
 
         return condition
