@@ -1,0 +1,128 @@
+"""The picture of a fit: the curve with its uncertainty, and the local scale below it."""
+
+from typing import TYPE_CHECKING
+
+import matplotlib.dates as mdates
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from hbgp.errors import require_positive
+
+if TYPE_CHECKING:
+    from hbgp.result import Fit
+
+_CURVE, _SCALE, _DATA = "#1864ab", "#d9480f", "#343a40"
+_MOST_MARKERS = 30_000
+_MOST_POINTS = 15_000
+_POINTS_PER_LENGTH = 8
+_PATH_VALUES = 2_000_000
+
+
+def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> Figure:
+    """Draw the data, the posterior of f, and each expert's scale a.
+
+    Parameters
+    ----------
+    fit : Fit
+    level : float
+        Probability of the pointwise interval, the simultaneous band and the intervals of a.
+    figure : matplotlib.figure.Figure, optional
+        An empty figure to draw on. By default pyplot makes one, so that it shows in a notebook
+        and with ``plt.show()``.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+        With two axes: the curve, and the scale.
+    """
+    require_positive("level", level, below=1)
+    cells = np.clip(fit.cells, fit.x.min(), fit.x.max())
+    scales = fit.quantiles("a", [(1 - level) / 2, 0.5, (1 + level) / 2])
+    grid = _grid(cells, scales[1], len(fit.x))
+    # The largest deviation of a long path varies little, so fewer paths fix the band's width.
+    paths = min(max(_PATH_VALUES // len(grid), round(10 / (1 - level))), 2000)
+    posterior = fit.predict(fit.axis.decode(grid), paths=paths)
+    interval = posterior.interval(level)
+    band = posterior.band(level) if posterior.has_paths else None
+
+    if figure is None:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure()
+    figure.set_size_inches(10, 6)
+    figure.set_layout_engine("constrained")
+    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+    # The fit counts days from 1970; matplotlib counts them from an epoch that users can move.
+    shift = mdates.date2num(np.datetime64("1970-01-01")) if fit.axis.is_time else 0.0
+    percent = f"{100 * level:g}%"
+
+    _draw_data(top, fit.x + shift, fit.y)
+    width = min(1.1, 3000 / len(grid))  # a thick line through a rough curve is a solid block
+    top.plot(grid + shift, posterior.mean, color=_CURVE, linewidth=width, label="posterior mean")
+    for edges, alpha, name in (
+        (interval, 0.35, "pointwise interval"),
+        (band, 0.15, "simultaneous band"),
+    ):
+        if edges is not None:
+            label = f"{percent} {name}"
+            top.fill_between(grid + shift, *edges, color=_CURVE, alpha=alpha, lw=0, label=label)
+    _draw_scales(bottom, cells + shift, scales, percent)
+
+    top.set_ylabel(fit.y_name, parse_math=False, usetex=False)
+    bottom.set_xlabel(fit.x_name, parse_math=False, usetex=False)
+    bottom.set_ylabel("scale a, per day" if fit.axis.is_time else "scale a")
+    if fit.axis.is_time:
+        locator = mdates.AutoDateLocator()
+        bottom.xaxis.set(major_locator=locator)
+        bottom.xaxis.set(major_formatter=mdates.ConciseDateFormatter(locator))
+    for axes in top, bottom:
+        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, borderpad=0)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.margins(x=0.01)
+    return figure
+
+
+def _grid(cells: np.ndarray, scales: np.ndarray, rows: int) -> np.ndarray:
+    """Return sorted points that resolve each expert's length 1/a, within a limit on their count."""
+    if np.all(cells == cells[0]):
+        cells, scales = cells[:1], scales.max(keepdims=True)
+    widths = cells[:, 1] - cells[:, 0]
+    # Many or precise rows show detail well below 1/a, up to what a screen can show.
+    fewest = np.clip(3 * rows, 600, 2000)
+    counts = widths * np.maximum(_POINTS_PER_LENGTH * scales, fewest / widths.sum())
+    counts *= min(1, _MOST_POINTS / counts.sum())
+    pieces = map(np.linspace, cells[:, 0], cells[:, 1], counts.astype(int) + 2)
+    return np.unique(np.concatenate(list(pieces)))
+
+
+def _draw_data(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
+    if len(x) <= _MOST_MARKERS:
+        size = float(np.clip(80 / np.sqrt(len(x)), 1.2, 5))
+        axes.plot(x, y, "o", color=_DATA, ms=size, mew=0, alpha=0.6, zorder=0.5, label="data")
+        return
+    # Markers would be slow and merge into a block; counts show every row, outliers included.
+    counts, x_edges, y_edges = np.histogram2d(x, y, bins=(500, 220))
+    greys = LinearSegmentedColormap.from_list("data", ["#dee2e6", "#868e96"])
+    image = axes.pcolorfast(x_edges, y_edges, counts.T, cmap=greys, norm=LogNorm(vmin=1))
+    image.sticky_edges.y.clear()
+    axes.plot([], [], "s", color="#adb5bd", label="data (darker is denser)")
+
+
+def _draw_scales(axes: Axes, cells: np.ndarray, scales: np.ndarray, percent: str) -> None:
+    # A NaN after each cell breaks the line there, so one artist serves any number of experts.
+    x = np.column_stack([cells, np.full(len(cells), np.nan)]).ravel()
+    lower, median, upper = np.repeat(scales, 3, axis=1)
+    axes.plot(x, median, color=_SCALE, label="a of each expert (larger is rougher)")
+    if np.any(upper > lower):
+        label = f"{percent} interval"
+        axes.fill_between(x, lower, upper, color=_SCALE, alpha=0.2, linewidth=0, label=label)
+    axes.set_yscale("log")
+    if upper.max() < 10 * lower.min():
+        # Within one decade the default labels are crowded or absent.
+        axes.yaxis.set(major_locator=MaxNLocator(4), minor_locator=NullLocator())
+    else:
+        axes.tick_params(axis="y", which="minor", labelleft=False)
+    axes.yaxis.set_major_formatter("{x:g}")
