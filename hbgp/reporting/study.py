@@ -46,20 +46,23 @@ def _section(result: StudyResult, truth: str) -> dict[str, Any]:
         table[table["truth"] == truth]
         for table in (result.results, result.differences, result.examples)
     )
+    methods = [method.name for method in result.spec.methods]
     nominal = {metric: result.spec.level for metric in _PLOTTED if "coverage" in metric}
     setting = {"n": max(result.spec.n), "experts": result.spec.experts[-1]}
     shown = examples[(examples["n"] == setting["n"]) & (examples["experts"] == setting["experts"])]
     panels = dict(list(shown.groupby("method", sort=False)))
     return {
         "truth": truth,
-        "results": _estimates(results, nominal),
-        "differences": _estimates(differences, dict.fromkeys(_PLOTTED, 0.0)),
+        "results": _estimates(results, methods, nominal),
+        "differences": _estimates(differences, methods, dict.fromkeys(_PLOTTED, 0.0)),
         "example": embed(plot_examples(panels, min(3, len(panels)))) if panels else None,
         "example_setting": setting,
     }
 
 
-def _estimates(table: "pd.DataFrame", references: dict[str, float]) -> dict[str, Any] | None:
+def _estimates(
+    table: "pd.DataFrame", methods: list[str], references: dict[str, float]
+) -> dict[str, Any] | None:
     if table.empty:
         return None
     metrics = list(table["metric"].unique())
@@ -68,7 +71,9 @@ def _estimates(table: "pd.DataFrame", references: dict[str, float]) -> dict[str,
         | {"cells": group.set_index("metric").reindex(metrics).to_dict("records")}
         for labels, group in table.groupby(["n", "experts", "method"], sort=False)
     ]
-    plot = plot_estimates(table, [metric for metric in _PLOTTED if metric in metrics], references)
+    plot = plot_estimates(
+        table, methods, [metric for metric in _PLOTTED if metric in metrics], references
+    )
     return {"plot": embed(plot), "metrics": list(map(metric_label, metrics)), "rows": rows}
 
 

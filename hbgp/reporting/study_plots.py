@@ -17,7 +17,10 @@ def metric_label(metric: str) -> str:
 
 
 def plot_estimates(
-    estimates: "pd.DataFrame", metrics: Sequence[str], references: Mapping[str, float]
+    estimates: "pd.DataFrame",
+    methods: Sequence[str],
+    metrics: Sequence[str],
+    references: Mapping[str, float],
 ) -> "Figure":
     """Draw values with their Monte Carlo intervals: a panel per metric, a colour per method.
 
@@ -25,6 +28,8 @@ def plot_estimates(
     ----------
     estimates
         Rows of a study's `results` or `differences`.
+    methods
+        All of the study's methods, so that each keeps its colour from plot to plot.
     metrics
         The panels, from left to right.
     references
@@ -36,7 +41,6 @@ def plot_estimates(
     if estimates["truth"].nunique() > 1:
         labels = estimates["truth"] + "\n" + labels.str.replace("\n", ", ")
     settings = {label: row for row, label in enumerate(labels.unique())}
-    methods = list(estimates["method"].unique())
     height = 1.3 + 0.2 * (len(methods) // 3) + len(settings) * max(0.45, 0.11 * len(methods))
     figure = Figure(figsize=(10, min(height, _MAX_INCHES)), layout="constrained")
     panels = figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0]
@@ -54,9 +58,12 @@ def plot_estimates(
             panel.axhspan(row - 0.5, row + 0.5, color="0.95", zorder=0)
         panel.set_title(metric_label(metric), fontsize=10)
         panel.tick_params(labelsize=8)
+        panel.locator_params(axis="x", nbins=4)
     panels[0].set_yticks(range(len(settings)), list(settings), parse_math=False)
     panels[0].set_ylim(len(settings) - 0.5, -0.5)
-    legend = figure.legend(handles, methods, loc="outside lower center", ncols=3, frameon=False)
+    shown = [index for index, method in enumerate(methods) if method in set(estimates["method"])]
+    entries = [handles[index] for index in shown], [methods[index] for index in shown]
+    legend = figure.legend(*entries, loc="outside lower center", ncols=3, frameon=False)
     for text in legend.get_texts():
         text.set(parse_math=False, fontsize=9)
     return figure
