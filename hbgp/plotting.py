@@ -57,7 +57,7 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
     top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
     # The fit counts days from 1970; matplotlib counts them from an epoch that users can move.
     shift = mdates.date2num(np.datetime64("1970-01-01")) if fit.axis.is_time else 0.0
-    percent = f"{100 * level:g}%"
+    percent = f"{100 * level:.10g}%"
 
     _draw_data(top, fit.x + shift, fit.y)
     width = min(1.1, 3000 / len(grid))  # a thick line through a rough curve is a solid block
@@ -120,6 +120,7 @@ def _draw_scales(axes: Axes, cells: np.ndarray, scales: np.ndarray, percent: str
         label = f"{percent} interval"
         axes.fill_between(x, lower, upper, color=_SCALE, alpha=0.2, linewidth=0, label=label)
     axes.set_yscale("log")
+    axes.set_ylim(lower.min() / 1.15, upper.max() * 1.15)
     if upper.max() < 10 * lower.min():
         # Within one decade the default labels are crowded or absent.
         axes.yaxis.set(major_locator=MaxNLocator(4), minor_locator=NullLocator())

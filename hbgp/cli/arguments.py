@@ -7,6 +7,8 @@ from typing import NoReturn
 import hbgp
 from hbgp.errors import InputError
 
+_LARGEST = 50_000_000
+
 
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
@@ -38,9 +40,11 @@ def build_parser() -> argparse.ArgumentParser:
 
     predict = command("predict", "Predict from a saved fit, at the rows of a file or on a grid.")
     predict.add_argument("fit", type=Path, metavar="FIT.nc", help="written by `hbgp fit`")
-    where = predict.add_mutually_exclusive_group(required=True)
-    where.add_argument("file", nargs="?", type=Path, metavar="FILE", help="a table of new inputs")
-    where.add_argument("--grid", type=_count, metavar="N", help="N evenly spaced points instead")
+    predict.usage = "%(prog)s FIT.nc (FILE | --grid N) --out PATH [options]"
+    # With nargs="?", Python 3.11 would miss a file that comes after an option.
+    file = predict.add_argument("file", type=Path, metavar="FILE", help="a table of new inputs")
+    file.required = False
+    predict.add_argument("--grid", type=_count, metavar="N", help="N evenly spaced points instead")
     predict.add_argument("--x", metavar="COL", help="the input column (default: the fit's)")
     predict.add_argument("--start", help="first point of the grid (default: the smallest x)")
     predict.add_argument("--stop", help="last point of the grid (default: the largest x)")
@@ -120,8 +124,8 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _count(text: str) -> int:
-    if not text.strip().isdecimal() or int(text) < 1:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    if not text.strip().isdecimal() or not 1 <= int(text) <= _LARGEST:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {_LARGEST:,}")
     return int(text)
 
 

@@ -74,6 +74,8 @@ def fit(arguments: Namespace, source: str | None = None) -> None:
 
 def predict(arguments: Namespace) -> None:
     """Write the predictions of a saved fit at the rows of a file, or on a grid."""
+    if bool(arguments.file) == bool(arguments.grid):
+        raise InputError("give either a FILE of new inputs or --grid N")
     if arguments.file and (arguments.start or arguments.stop):
         raise InputError("--start and --stop go with --grid, not with a file")
     inputs = [path for path in (arguments.fit, arguments.file) if path]

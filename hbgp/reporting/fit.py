@@ -59,7 +59,7 @@ def write_report(
         summary=summary,
         source=source,
         meanings=_MEANINGS,
-        percent=f"{100 * level:g}%",
+        percent=f"{100 * level:.10g}%",
         picture=embed(figure),
         has_band=any("band" in label for label in figure.axes[0].get_legend_handles_labels()[1]),
         columns=columns,

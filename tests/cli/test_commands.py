@@ -81,7 +81,7 @@ def test_fit_predicts_at_the_input_rows_in_their_order(here):
 
 def test_predict_finds_the_fits_column_in_a_file(here):
     (here / "new.csv").write_text("id;t\na;0,9\nb;0,1\n")
-    assert run("predict out/fit.nc new.csv --out new") == 0
+    assert run("predict out/fit.nc --out new new.csv") == 0
     assert_textbook(pd.read_csv("new/predictions.csv"), [0.9, 0.1])
 
 
@@ -151,13 +151,15 @@ BEFORE_JAX = {
     "fit data.csv --x t --y w --out new": "no column is named 'w'",
     "fit data.csv --x t --y T --out new": "both name",
     "fit data.csv --x t --y v --out new --level 95": "0.95",
-    "fit data.csv --x t --y v --out new --experts 0": "at least 1",
+    "fit data.csv --x t --y v --out new --experts 0": "from 1 to",
     "fit data.csv --x t --y v --out new --encoding morse": "morse",
     "fit data.csv --x t --y v --out new --date-format %Q": "%Q",
     "fit data.csv --x t --y v --out data.csv": "cannot write",
     "fit out/predictions.csv --x t --y mean --out out/../out": "overwritten",
     "predict absent.nc --grid 5 --out new": "absent.nc: No such file",
     "predict out/fit.nc --out new": "--grid",
+    "predict out/fit.nc data.csv --grid 5 --out new": "either",
+    "predict out/fit.nc --grid 1000000000000 --out new": "from 1 to",
     "predict out/fit.nc data.csv --out data.csv": "overwritten",
     "predict out/fit.nc data.csv --x w --out new": "no column is named 'w'",
     "predict out/fit.nc constant.csv --out new": "no column is named 't'",
