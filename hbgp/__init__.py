@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from hbgp.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from hbgp import aggregation, hyperpriors, kernels, model, partitions, studies
+    from hbgp import aggregation, hyperpriors, kernels, model, partitions, sequence, studies
     from hbgp.fitting import fit
     from hbgp.prediction import Posterior
     from hbgp.result import Fit, load
@@ -23,6 +23,7 @@ __all__ = [
     "load",
     "model",
     "partitions",
+    "sequence",
     "studies",
 ]
 
