@@ -1,0 +1,1 @@
+"""Speed and calibration, measured. Run each module from the root with ``python -m``."""
