@@ -59,10 +59,11 @@ def _search(
 
     A count whose experts would be slow is passed over, since twice as many will do.
     """
-    sites = 1 + np.count_nonzero(np.diff(layout.x))
+    sites = 1 + int(np.count_nonzero(np.diff(layout.x)))
     most = min(max(sites // _FEWEST_SITES, 1), MOST_EXPERTS)
     limit = solver_for(layout.settings.kernel).comfortable
-    best, scores, failures = None, {}, 0
+    scores: dict[int, float] = {}
+    best, failures = None, 0
     for m in (2**depth for depth in count()):
         if failures == _PATIENCE or m > most:
             break

@@ -65,16 +65,16 @@ class Ball:
 
 def ball(center: np.ndarray, paths: np.ndarray, level: float, inflate: float = 1.0) -> Ball:
     """The ball about `center` that holds a share `level` of the paths, times `inflate`."""
-    check_set(level, inflate)
-    return Ball(center, inflate * float(np.quantile(_distance(paths, center), level)))
+    return Ball(center, _radius(_distance(paths, center), level, inflate))
 
 
 def band(
     center: np.ndarray, sd: np.ndarray, paths: np.ndarray, level: float, inflate: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray]:
     """The multiple of `sd` about `center` that holds a share `level` of the paths whole."""
-    check_set(level, inflate)
-    reach = inflate * np.quantile(np.max(np.abs(paths - center) / sd, axis=1), level) * sd
+    reach = sd * _radius(
+        np.array([np.max(np.abs(path - center) / sd) for path in paths]), level, inflate
+    )
     return center - reach, center + reach
 
 
@@ -82,6 +82,16 @@ def check_set(level: float, inflate: float) -> None:
     """Refuse a level or an inflation that makes no sense."""
     require_positive("level", level, below=1)
     require_positive("inflate", inflate)
+
+
+def _radius(distances: np.ndarray, level: float, inflate: float) -> float:
+    check_set(level, inflate)
+    if len(distances) * (1 - level) < 1 - 1e-9:
+        raise InputError(
+            f"level={level} is beyond what {len(distances):,} paths can show; "
+            f"pass paths={round(20 / (1 - level))} to predict"
+        )
+    return inflate * float(np.quantile(distances, level))
 
 
 def _distance(values: np.ndarray, center: np.ndarray) -> np.ndarray:

@@ -10,15 +10,19 @@ from hbgp.adaptation.schemes import Adapted
 from hbgp.aggregation.base import noise_variances
 from hbgp.credible import Mixture
 from hbgp.errors import ConvergenceWarning, InputError
-from hbgp.evidence.exact import Evidence
+from hbgp.evidence.exact import Scaling
 from hbgp.nodes import Nodes
 from hbgp.solvers import DenseSolver, Solver
 from hbgp.solvers.ladder import Ladder, TooFineError
 
-#: How far a finer approximation may move the mean or the sd of f, as a share of that sd.
-_TOLERANCE = 0.03
+#: How far more sites, or more nodes, may move the mean or the sd of f, as a share of that sd.
+_SITE_TOLERANCE = 0.02
+_NODE_TOLERANCE = 0.025
 _DEPTHS = range(1, 7)
 _PROBES = 24
+#: Beyond this many paths, each draw of the hyperparameters serves for several.
+_MOST_DISTINCT = 255
+_REPEATS = 8
 
 
 @dataclass(frozen=True)
@@ -45,7 +49,7 @@ class Expert:
                 message = "predictions are coarser than the data call for; use more experts"
                 warnings.warn(message, ConvergenceWarning, 2)
                 break
-            if _agree(current, finer):
+            if _gap(current, finer) <= _SITE_TOLERANCE:
                 break
             level, current = level + 1, finer
         return ladder.solver(level)
@@ -59,7 +63,7 @@ class Expert:
             if few is nodes:
                 break
             current = self.conditional(self.solver, self._probes, few)
-            if before is not None and _agree(before, current):
+            if before is not None and _gap(before, current) <= _NODE_TOLERANCE:
                 break
             before = current
         # Aggregation lays different experts' nodes side by side, so their order must be unrelated.
@@ -78,9 +82,11 @@ class Expert:
         self, x: np.ndarray, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         source = self.adapted.nodes if self.solver.cheap_paths else self.condensed
-        nodes = Nodes.equal(source.resample(count, rng))
+        repeats = 1 if count <= _MOST_DISTINCT else _REPEATS
+        nodes = Nodes.equal(source.resample(-(-count // repeats), rng))
         a, ratio, variance = self._arguments(self.solver, nodes)
-        return self.solver.paths(a, ratio, np.sqrt(variance), x, rng), noise_variances(nodes)
+        paths = self.solver.paths(a, ratio, np.sqrt(variance), x, repeats, rng)
+        return paths.reshape(-1, len(x))[:count], np.resize(noise_variances(nodes), (count, 1))
 
     def gaussian(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         solver = DenseSolver(self.solver.kernel, self.solver.sites, self.solver.constant)
@@ -97,22 +103,19 @@ class Expert:
         return Mixture(nodes.weights, means, variance[:, None] * variances)
 
     def _arguments(self, solver: Solver, nodes: Nodes) -> np.ndarray:
-        """a, the ratio and the noise variance, as the evidence had them."""
-        scaling = Evidence((solver,), self.ladder.noise_floor, self.kernel_scale).scaling
-        log_a, log_amplitude, log_noise = nodes.points.T
-        return np.exp([log_a, *scaling.split(log_amplitude, log_noise)])
+        return Scaling.of([solver], self.kernel_scale).arguments(nodes.points)
 
     @cached_property
     def _probes(self) -> np.ndarray:
         """Points spread by rank and by position, and a little beyond the data."""
         x = self.ladder.sites.x
         by_rank = x[np.linspace(0, len(x) - 1, _PROBES).astype(int)]
-        by_position = x[0] + (x[-1] - x[0]) * np.linspace(-0.03 * (x[0] > 0), 1.1, _PROBES)
-        return np.unique(np.maximum(np.concatenate([by_rank, by_position]), 0.0))
+        by_position = x[0] + (x[-1] - x[0]) * np.linspace(0, 1.15, _PROBES)
+        return np.unique(np.concatenate([by_rank, by_position]))
 
 
-def _agree(coarse: Mixture, fine: Mixture) -> bool:
+def _gap(coarse: Mixture, fine: Mixture) -> float:
     (mean, variance), (fine_mean, fine_variance) = coarse.moments(), fine.moments()
     sd, fine_sd = np.sqrt(variance), np.sqrt(fine_variance)
     gap = np.maximum(np.abs(mean - fine_mean), np.abs(sd - fine_sd))
-    return bool(np.all(gap <= _TOLERANCE * fine_sd))
+    return float(np.max(gap / fine_sd))

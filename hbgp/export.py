@@ -12,7 +12,7 @@ from hbgp.record import Record
 _DIMENSIONS = ("chain", "draw", "expert")
 _TYPES = {"diverging": bool, "n_steps": int}
 #: How each statistic of independent chains gives that of their joint chain.
-_JOINT = {
+_JOINT: dict[str, Any] = {
     "lp": np.sum,
     "energy": np.sum,
     "acceptance_rate": np.mean,
@@ -26,7 +26,7 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
     """ArviZ's groups. Quadrature is resampled into draws, and an estimate is a single draw."""
     sampling, data = record.settings.sampling, record.data
     experts = np.arange(len(record.partition)) if expert is None else np.array([expert])
-    groups = [record.group(k) for k in experts]
+    groups = [record.group(int(k)) for k in experts]
     parts = {group: record.adapted[group] for group in groups}
     sampled = bool(record.adapted[0].statistics)
     shape = (sampling.chains, sampling.draws) if len(record.adapted[0].nodes) > 1 else (1, 1)
@@ -50,7 +50,7 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
         "constant_data": xr.Dataset({"x": ("row", data.x)}),
     }
     if sampled:
-        own = {
+        own: dict[str, np.ndarray] = {
             name: np.stack([part.statistics[name] for part in parts.values()], axis=2).astype(
                 _TYPES.get(name, float)
             )

@@ -23,8 +23,16 @@ class PowerGamma(Distribution):
     Its parameters are plain numbers.
     """
 
-    pytree_data_fields = ("concentration", "rate", "power", "low", "high", "log_constant")
-    pytree_aux_fields = ("_has_high",)
+    pytree_data_fields = (
+        "concentration",
+        "rate",
+        "power",
+        "low",
+        "high",
+        "tail_ends",
+        "log_constant",
+    )
+    pytree_aux_fields = ("_has_high", "_upper_tail")
 
     def __init__(
         self,
@@ -40,14 +48,22 @@ class PowerGamma(Distribution):
         self.power = math.copysign(require_positive(f"{name}: |power|", abs(power)), power)
         if not (isinstance(low, Real) and isinstance(high, Real) and 0 <= float(low) < float(high)):
             raise InputError(f"{name}: needs 0 <= low < high, not low={low!r}, high={high!r}")
-        self.low, self.high, self._has_high = float(low), float(high), high < math.inf
-        _, ends = _tail_probabilities(*self._parameters())
-        if ends[0] == ends[1]:
+        self.low: float = float(low)
+        self.high: float = float(high)
+        self._has_high: bool = high < math.inf
+        with np.errstate(divide="ignore"):
+            ends = rate * np.array([self.low, self.high]) ** self.power
+        # The mass is taken from whichever tail of the gamma keeps its digits.
+        self._upper_tail: bool = bool(ends.min() > concentration)
+        tail = special.gammaincc if self._upper_tail else special.gammainc
+        self.tail_ends: np.ndarray = tail(concentration, ends)
+        mass = abs(self.tail_ends[1] - self.tail_ends[0])
+        if not mass:
             raise InputError(f"{name}: has no mass between low={low} and high={high}")
-        self.log_constant = (
+        self.log_constant: float = (
             concentration * math.log(rate)
             - math.lgamma(concentration)
-            + math.log(abs(power) / abs(ends[1] - ends[0]))
+            + math.log(abs(power) / mass)
         )
         super().__init__()
 
@@ -64,35 +80,22 @@ class PowerGamma(Distribution):
         shape = exponent * log_value - self.rate * jnp.exp(self.power * log_value)
         return jnp.where(inside, self.log_constant + shape, -jnp.inf)
 
+    def cdf(self, value: Any) -> Any:
+        tail = jax.scipy.special.gammaincc if self._upper_tail else jax.scipy.special.gammainc
+        gamma = self.rate * jnp.clip(value, self.low, self.high) ** self.power
+        first, last = self.tail_ends
+        return (tail(self.concentration, gamma) - first) / (last - first)
+
     def icdf(self, q: Any) -> Any:
-        q = jnp.asarray(q, float)
-        result = jax.ShapeDtypeStruct(q.shape, q.dtype)
-        return jax.pure_callback(
-            _quantile, result, q, *self._parameters(), vmap_method="sequential"
-        )
+        def halve(i: Any, log_value: Any) -> Any:
+            step = 64 * 0.5**i
+            return log_value + jnp.where(self.cdf(jnp.exp(log_value)) < q, step, -step)
+
+        start = jnp.full(jnp.shape(q), jnp.log(self.concentration / self.rate) / self.power)
+        return jnp.clip(jnp.exp(jax.lax.fori_loop(0, 56, halve, start)), self.low, self.high)
 
     def sample(self, key: Any, sample_shape: tuple[int, ...] = ()) -> Any:
         return self.icdf(jax.random.uniform(key, sample_shape, minval=jnp.finfo(float).eps))
-
-    def _parameters(self) -> tuple[float, ...]:
-        return self.concentration, self.rate, self.power, self.low, self.high
-
-
-def _tail_probabilities(*parameters: Any) -> tuple[Any, np.ndarray]:
-    """The gamma's mass beyond each bound, in whichever tail keeps the digits, and its inverse."""
-    concentration, rate, power, *bounds = (float(value) for value in parameters)
-    with np.errstate(divide="ignore"):
-        ends = rate * np.array(bounds) ** power
-    if ends.min() > concentration:
-        return special.gammainccinv, special.gammaincc(concentration, ends)
-    return special.gammaincinv, special.gammainc(concentration, ends)
-
-
-def _quantile(q: Any, *parameters: Any) -> np.ndarray:
-    inverse, ends = _tail_probabilities(*parameters)
-    concentration, rate, power, low, high = (float(value) for value in parameters)
-    gamma = inverse(concentration, ends[0] + np.asarray(q, float) * (ends[1] - ends[0]))
-    return np.clip((gamma / rate) ** (1 / power), low, high).astype(q.dtype)
 
 
 class Gamma(PowerGamma):

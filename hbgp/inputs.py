@@ -24,8 +24,12 @@ class Axis:
 
     def encode(self, values: Any) -> np.ndarray:
         """New x values as floats."""
-        if np.isscalar(values) or isinstance(values, datetime.date):
-            values = [values]
+        if (
+            np.isscalar(values)
+            or isinstance(values, datetime.date)
+            or getattr(values, "ndim", 1) == 0
+        ):
+            values = np.atleast_1d(values)
         table = _columns("x_new", values)
         if len(table) > 1 and self.name not in table:
             raise InputError(
@@ -130,7 +134,9 @@ def _as_floats(label: str, column: Any) -> tuple[np.ndarray, bool]:
 
         series = pd.Series(array)
         kind = pd.api.types.infer_dtype(series.dropna())
-        if kind in ("date", "datetime", "datetime64"):
+        if kind == "period":
+            array = pd.PeriodIndex(series).to_timestamp().to_numpy()
+        elif kind in ("date", "datetime", "datetime64"):
             array = pd.to_datetime(series, utc=True).dt.tz_localize(None).to_numpy()
         elif kind in ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty"):
             array = series.to_numpy(float, na_value=np.nan)

@@ -44,7 +44,7 @@ class Layout:
     def kernel_scale(self, partition: Partition) -> float:
         return len(partition) if self.settings.rule.local_stage.widened else 1.0
 
-    def rows(self, partition: Partition) -> list[slice] | list[np.ndarray]:
+    def rows(self, partition: Partition) -> list[slice | np.ndarray]:
         return partition.rows(self.x, self.settings.rule.local_stage.overlap)
 
     def ladders(self, partition: Partition) -> list[Ladder]:

@@ -4,7 +4,7 @@ import numpy as np
 
 from hbgp.adaptation.resolution import Resolved
 from hbgp.aggregation import Blend, Glue
-from hbgp.evidence.exact import Evidence
+from hbgp.evidence.exact import Scaling
 from hbgp.layout import Layout
 from hbgp.parallel import Executor
 from hbgp.partitions import Partition
@@ -41,9 +41,7 @@ def _errors(table: Resolved, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, 
     solver = ladder.solver(table.level)
     # The heaviest cluster's centre lies within one mode, which the overall mean need not.
     weights, means, _ = table.quadrature.clusters(1)
-    log_a, log_amplitude, log_noise = means[weights.argmax(), :, None]
-    scaling = Evidence((solver,), ladder.noise_floor).scaling
-    a, ratio, variance = np.exp([log_a, *scaling.split(log_amplitude, log_noise)])
+    a, ratio, variance = Scaling.of([solver]).arguments(means[[weights.argmax()]])
 
     grid, knots = ladder.sites.x, solver.sites.x
     if len(grid) > _OVERSAMPLING * len(knots):

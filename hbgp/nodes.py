@@ -44,27 +44,32 @@ class Nodes:
         chosen = np.searchsorted(np.cumsum(self.weights)[:-1], targets)
         return self.points[rng.permutation(chosen)]
 
-    def clusters(self, depth: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def clusters(self, depth: int, tilt: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Weights, means and covariances after `depth` rounds of cuts across the longest axis.
 
-        A cut at the mean separates distant modes early, however unequal their mass.
+        A cut at the mean separates distant modes early, however unequal their mass. In placing
+        the cuts a point counts ``exp(tilt * distance from the centre)`` times, which gives the
+        tails smaller clusters.
         """
         center = self.mean()
         points, size = (self.points - center).T, self.points.shape[1]
         products = (points[:, None] * points).reshape(size**2, -1)
         features = np.vstack([np.ones(len(self)), points, products]) * self.weights
-        labels = np.zeros(len(self), int)
-        for level in range(depth + 1):
+        tilted = features * np.exp(tilt * np.minimum(np.linalg.norm(points, axis=0), 6.0))
+
+        def moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             sums = np.array([np.bincount(labels, row) for row in features]).T
-            weights = sums[:, 0]
-            moments = sums[:, 1:] / np.maximum(weights, 1e-300)[:, None]
-            means = moments[:, :size]
-            covariances = moments[:, size:].reshape(-1, size, size)
-            covariances = covariances - means[:, :, None] * means[:, None]
-            if level < depth:
-                axes = np.linalg.eigh(covariances)[1][:, :, -1]
-                along = np.einsum("ij,ji->i", axes[labels], points)
-                labels = 2 * labels + (along > np.sum(axes * means, axis=1)[labels])
+            averages = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+            means, squares = averages[:, :size], averages[:, size:].reshape(-1, size, size)
+            return sums[:, 0], means, squares - means[:, :, None] * means[:, None]
+
+        labels = np.zeros(len(self), int)
+        for _ in range(depth):
+            _, means, covariances = moments(tilted)
+            axes = np.linalg.eigh(covariances)[1][:, :, -1]
+            along = np.einsum("ij,ji->i", axes[labels], points)
+            labels = 2 * labels + (along > np.sum(axes * means, axis=1)[labels])
+        weights, means, covariances = moments(features)
         used = weights > 0
         return weights[used], means[used] + center, covariances[used]
 
@@ -72,7 +77,7 @@ class Nodes:
         """At most ``4 * 2**depth`` nodes that keep each cluster's mean and covariance."""
         if len(self) <= 4 * 2**depth:
             return self
-        weights, means, covariances = self.clusters(depth)
+        weights, means, covariances = self.clusters(depth, tilt=1.0)
         variances, axes = np.linalg.eigh(covariances)
         scales = np.sqrt(np.where(variances > 1e-14, variances, 0.0))
         offsets = np.einsum("kij,kj,pj->kpi", axes, scales, _TETRAHEDRON)

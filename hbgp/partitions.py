@@ -37,12 +37,12 @@ class Partition:
         ends[0, 0], ends[-1, 1] = -np.inf, np.inf
         return ends
 
-    def rows(self, x: np.ndarray, overlap: bool) -> list[slice] | list[np.ndarray]:
+    def rows(self, x: np.ndarray, overlap: bool) -> list[slice | np.ndarray]:
         """Which of the sorted rows each expert sees."""
         if self.owner is None:
             return [slice(*ends) for ends in np.searchsorted(x, self.windows(overlap))]
         order = np.argsort(self.owner, kind="stable")
-        return np.split(order, np.cumsum(np.bincount(self.owner))[:-1])
+        return [*np.split(order, np.cumsum(np.bincount(self.owner))[:-1])]
 
 
 def equal_count(x: np.ndarray, m: int, rng: np.random.Generator) -> Partition:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
@@ -53,7 +54,7 @@ class Posterior:
         step = max(_CHUNK // crowd, 1024) if self._rule.pointwise else len(self._x)
         self._chunks = np.split(self._x, range(step, len(self._x), step))
         with executor(workers) as run:
-            needed = [experts[k] for k in np.flatnonzero(ends[:, 0] < ends[:, 1])]
+            needed = list(compress(experts, ends[:, 0] < ends[:, 1]))
             run(lambda expert: expert.condensed, needed)
         mean, variance = self._pointwise(lambda mixture: np.array(mixture.moments()))
         self.mean: np.ndarray = mean + layout.center
@@ -94,7 +95,7 @@ class Posterior:
                 "Use a coarser x_new, or interval()"
             )
         key = () if seed is None else (require_count("seed", seed, 0, 2**128),)
-        paths, step = np.empty((count, points)), max(_VALUES_PER_BATCH // points, 64)
+        paths, step = np.empty((count, points)), max(_VALUES_PER_BATCH // points, 256)
         with executor(self._workers) as run:
             sample = self._whole.sample
             assert sample is not None

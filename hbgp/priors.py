@@ -67,7 +67,7 @@ def check_priors(priors: Mapping[str, Any] | None, kernel: Kernel) -> dict[str, 
     for name, given in (priors or {}).items():
         require_choice("each key of priors", name, NAMES)
         is_rule = name == "a" and isinstance(given, RateAdaptive | Oracle)
-        _as_prior(name, given.bind(kernel, 100, 1, 1.0) if is_rule else given)
+        as_prior(name, given.bind(kernel, 100, 1, 1.0) if is_rule else given)
     return dict(priors or {})
 
 
@@ -107,7 +107,7 @@ class PriorBinder:
         elif given is None:
             fixed = is_fixed(name, self.given, self.kernel)
             given = median if fixed else LogNormal(math.log(median), sd, validate_args=False)
-        prior = _as_prior(name, given)
+        prior = as_prior(name, given)
         if not self.flat:
             return prior
         if name == "a" and self.kernel.self_similar:  # a then sets the size of f, not its range
@@ -131,7 +131,8 @@ def describe(name: str, priors: Mapping[str, Any], kernel: Kernel) -> str:
     return repr(given) if isinstance(given, RateAdaptive | Oracle) else f"fixed at {float(given):g}"
 
 
-def _as_prior(name: str, given: Any) -> Prior:
+def as_prior(name: str, given: Any) -> Prior:
+    """A NumPyro distribution, restricted to positive values, or a fixed number."""
     label = f"priors[{name!r}]"
     if not isinstance(given, Distribution):
         if getattr(given, "shape", None) == ():

@@ -101,8 +101,8 @@ class Fit:
                 f"aggregation={aggregation!r} needs other experts than {settings.rule}; fit again"
             )
         settings = replace(settings, rule=rule)
-        record, layout = (replace(part, settings=settings) for part in (self._record, self._layout))
-        other = Fit(record, self._workers, layout)
+        record = replace(self._record, settings=settings)
+        other = Fit(record, self._workers, replace(self._layout, settings=settings))
         other._experts = self._experts
         return other
 

@@ -103,7 +103,7 @@ def summarise(
     ]
     return Summary(
         not failures,
-        _verdict(record.settings.adaptation, failures, np.count_nonzero(retries)),
+        _verdict(record.settings.adaptation, failures, int(np.sum(retries > 0))),
         facts,
         experts,
         float(r_hat.max()),
@@ -119,7 +119,7 @@ def _places(record: Record, cells: np.ndarray) -> list[str]:
     """Each cell in words, with enough digits to tell its ends apart."""
     narrowest = np.diff(cells).min()
     if record.data.axis.is_time:
-        unit = "D" if narrowest > 5 else "s" if narrowest > 1e-4 else "us"
+        unit: Any = "D" if narrowest > 5 else "s" if narrowest > 1e-4 else "us"
         texts = np.datetime_as_string(record.data.axis.decode(cells), unit)
     else:
         digits = min(int(np.log10(np.abs(cells).max() / narrowest)) + 4, 17)

@@ -8,6 +8,7 @@ import numpy as np
 #: A log density this far below its peak carries no mass worth having.
 NEGLIGIBLE = 12.0
 _ROUNDS = 16
+_GOLDEN = (5**0.5 - 1) / 2
 
 
 @cache
@@ -29,6 +30,7 @@ def bracket(
     bounds: np.ndarray,
     count: int,
     ceiling: np.ndarray | None = None,
+    staggered: bool = False,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Legendre nodes and log masses, both (rows, count), for each row's density.
 
@@ -43,15 +45,22 @@ def bracket(
         Each row's first interval and its limits, as (2, rows).
     ceiling
         An upper bound on each row's log integral. Rows that cannot matter are left as they are.
+    staggered
+        Use evenly spaced nodes instead, shifted differently in each row. The rows' nodes taken
+        together then have a smooth distribution, which quantiles need.
     """
     unit, log_weights = gauss_legendre(count)
-    edges = np.concatenate([[0.0], unit, [1.0]])
     low, high = start
+    shift = np.zeros((len(low), 1))
+    if staggered:
+        unit, log_weights = (np.arange(count) + 0.5) / count, np.full(count, -np.log(count))
+        shift = ((0.5 + _GOLDEN * np.arange(len(low))[:, None]) % 1 - 0.5) / count
+    edges = np.concatenate([[0.0], unit, [1.0]])
     nodes, log_masses = np.empty((2, len(low), count))
     rows, best = np.arange(len(low)), -np.inf
     for _ in range(_ROUNDS):
         width = high - low
-        nodes[rows] = grid = low[:, None] + width[:, None] * unit
+        nodes[rows] = grid = low[:, None] + width[:, None] * (unit + shift[rows])
         values = np.maximum(log_density(rows, grid), -1e300)
         log_masses[rows] = masses = values + log_weights + np.log(width + 1e-300)[:, None]
 
@@ -69,10 +78,10 @@ def bracket(
         if not again.any():
             break
         # Growing hard, after trimming the empty end, reaches a distant peak in a few rounds.
-        reach = width * np.where(last - first < 2, 4.0, 0.5)
-        low, high = (
-            np.maximum(np.where(grow_low, low - reach, low + width * edges[first]), limits[0]),
-            np.minimum(np.where(grow_high, high + reach, low + width * edges[last + 2]), limits[1]),
-        )
+        reach = width * np.where(depth[:, [0, -1]].min(axis=1) == 0, 3.0, 0.5)
+        kept = low + width * np.clip(edges[[first, last + 2]] + shift[rows, 0], 0, 1)
+        kept = np.where([first == 0, last == count - 1], [low, high], kept)
+        low = np.maximum(np.where(grow_low, low - reach, kept[0]), limits[0])
+        high = np.minimum(np.where(grow_high, high + reach, kept[1]), limits[1])
         rows, low, high = rows[again], low[again], high[again]
     return nodes, log_masses

@@ -23,7 +23,7 @@ def maximise(tabulated: Tabulated) -> np.ndarray:
 
     def profile(columns: np.ndarray, log_ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         terms, excess, _, log_noise = posterior.noise_given(columns, log_ratio)
-        evidence = table.scaling.log_evidence(*terms, 2 * log_noise + excess)
+        evidence = table.scaling.log_evidence(terms, 2 * log_noise + excess)
         return evidence.reshape(log_ratio.shape), log_noise
 
     def best_ratio(log_a: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -31,8 +31,8 @@ def maximise(tabulated: Tabulated) -> np.ndarray:
         return _zoom(lambda grid: profile(columns, grid)[0], np.tile(ratios, (len(log_a), 1)), 3)
 
     ends = np.array([[prior.low, prior.low]]) if prior.fixed else tabulated.intervals
-    scan = np.unique(ends[:, :1] + (ends[:, 1:] - ends[:, :1]) * np.linspace(0, 1, 4))
-    log_a = _zoom(lambda grid: best_ratio(grid[0])[1][None], scan[None], 1)[0]
+    scan = np.unique(ends[:, :1] + (ends[:, 1:] - ends[:, :1]) * np.linspace(0, 1, 3))
+    log_a = _zoom(lambda grid: best_ratio(grid[0])[1][None], scan[None], 2)[0]
     log_ratio = best_ratio(log_a)[0]
     log_noise = profile(table.columns(log_a), log_ratio[:, None])[1]
     return np.concatenate([log_a, log_noise + log_ratio / 2, log_noise])

@@ -122,7 +122,7 @@ def _unconstrain(layout: _Layout, table: Table, priors: tuple[Prior, ...], nodes
 
 def _constrain(layout: _Layout, table: Table, bounds: Any, free: Any) -> tuple[list[Any], Any]:
     """The three log hyperparameters, and the log Jacobian of the map to the free ones."""
-    values, log_jacobian = [low for low, _ in bounds], 0.0
+    values, log_jacobian = [low for low, _ in bounds], jnp.zeros(())
     for i, z in zip(layout.free, free, strict=True):
         values[i] = z
         if layout.bounded[i]:  # the identity, bent softly at each bound

@@ -4,7 +4,7 @@ The order of integration is noise_sd given the rest, the ratio given a, and then
 the posterior's ridges, so each integral has an interval of its own and few nodes.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class TablePosterior:
 
     table: Table
     priors: tuple[Prior, ...]
+    staggered: bool = False
 
     @property
     def ratio_bounds(self) -> np.ndarray:
@@ -62,7 +63,7 @@ class TablePosterior:
 
         def log_density(rows: np.ndarray | slice, nodes: np.ndarray) -> np.ndarray:
             log_variance = 2 * nodes + excess[rows, None]
-            evidence = scaling.log_evidence(*terms[:, rows, None], log_variance)
+            evidence = scaling.log_evidence(terms[:, rows, None], log_variance)
             priors = noise.log_density(nodes) + amplitude.log_density(nodes + half[rows, None])
             return evidence + priors
 
@@ -74,8 +75,10 @@ class TablePosterior:
             sd = (2 * scaling.freedom) ** -0.5
             reach = np.array([[-4.2 * sd], [4.2 * sd + 8 * sd**2]])
             start = np.minimum(np.maximum(best + reach, bounds[0]), bounds[1])
-            ceiling = scaling.log_evidence(*terms, 2 * best + excess) + np.log(sd) + 4
-            nodes, log_masses = bracket(log_density, start, bounds, _NOISE_NODES, ceiling)
+            ceiling = scaling.log_evidence(terms, 2 * best + excess) + np.log(sd) + 4
+            nodes, log_masses = bracket(
+                log_density, start, bounds, _NOISE_NODES, ceiling, self.staggered
+            )
         return nodes.reshape(*log_ratio.shape, -1), log_masses.reshape(*log_ratio.shape, -1)
 
     def over_ratio(self, log_a: np.ndarray, count: int = _RATIO_NODES) -> tuple[np.ndarray, ...]:
@@ -102,7 +105,9 @@ class TablePosterior:
         bounds = np.repeat([[low], [high]], len(log_a), axis=1)
         ends = self.table.log_ratio[[0, -1]]
         start = np.array([max(low, min(ends[0], high - 1)), min(high, max(ends[1], low + 1))])
-        log_ratio, log_masses = bracket(log_density, start[:, None] + 0 * bounds, bounds, count)
+        log_ratio, log_masses = bracket(
+            log_density, start[:, None] + 0 * bounds, bounds, count, None, self.staggered
+        )
         return log_ratio, log_noise, log_masses[..., None] + inner + prior
 
     def nodes(self, intervals: np.ndarray, tolerance: float = 0.01) -> Nodes:
@@ -117,8 +122,12 @@ class TablePosterior:
             width = intervals[:, 1:] - intervals[:, :1]
             log_a = (intervals[:, :1] + width * unit).ravel()
             log_widths = (np.log(width) + log_weights).ravel()
-        for count in _RATIO_NODES * 2 ** np.arange(4):
-            log_ratio, log_noise, log_masses = self.over_ratio(log_a, count)
+        # Each fixed parameter leaves fewer nodes for quantiles, and time for more in the ratio.
+        first = _RATIO_NODES << 3 * self.priors[0].fixed + 2 * any(p.fixed for p in self.priors[1:])
+        for count in (first << doublings for doublings in range(4)):
+            log_ratio, log_noise, log_masses = replace(self, staggered=True).over_ratio(
+                log_a, count
+            )
             log_masses = log_masses + log_widths[:, None, None]
             weights = np.exp(np.maximum(log_masses - log_masses.max(), -100.0))
             halves = weights[:, ::2].sum(axis=(1, 2)) - weights[:, 1::2].sum(axis=(1, 2))

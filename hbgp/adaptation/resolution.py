@@ -12,7 +12,8 @@ from hbgp.solvers.ladder import Ladder
 
 #: In nats. The total variation between the true and the tabulated posterior is about 0.4 of it.
 _TOLERANCE = 0.02
-_CHECKS = 8
+_CHECKS = 16
+_CHECKS_AT_THE_TOP = 5
 _TIGHTENINGS = 3
 
 
@@ -47,15 +48,17 @@ def resolve(
     def is_exact(level: int) -> bool:
         return all(ladder.is_exact(level) for ladder in ladders)
 
-    # A search for the maximum needs the evidence to be right only near the top.
+    # A search for the maximum needs the evidence only near the top, but its slope there too.
     searching = all(prior.distribution is None for prior in priors)
+    tolerance = _TOLERANCE / (10 if searching else 2)
     tightenings, rng = 0, np.random.default_rng(0)
     while True:
-        tabulated = tabulate(evidence(level), priors, _TOLERANCE / 2 / 16**tightenings)
+        tabulated = tabulate(evidence(level), priors, tolerance / 16**tightenings)
         quadrature = tabulated.posterior.nodes(tabulated.intervals)
         table = tabulated.posterior.table
-        points = quadrature.resample(_CHECKS * (8 if searching else 1), rng)
-        points = points[np.argsort(table.log_evidence(points))[-_CHECKS:]]
+        points = quadrature.resample(_CHECKS * (3 if searching else 1), rng)
+        if searching:
+            points = points[np.argsort(table.log_evidence(points))[-_CHECKS_AT_THE_TOP:]]
         finer = evidence(level + (not is_exact(level)))(points)
         error = float(np.std(table.log_evidence(points) - finer))
         if error <= _TOLERANCE:

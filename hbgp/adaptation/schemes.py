@@ -11,6 +11,7 @@ from hbgp.adaptation import diagnostics, nuts
 from hbgp.adaptation.diagnostics import Diagnostics
 from hbgp.adaptation.maximisation import maximise
 from hbgp.adaptation.nuts import Sampling
+from hbgp.adaptation.quadrature import TablePosterior
 from hbgp.adaptation.resolution import Resolved
 from hbgp.nodes import Nodes
 
@@ -42,7 +43,9 @@ def adapt(
     checks, tabulated = Diagnostics(resolved.evidence_error), resolved.tabulated
     nodes = resolved.quadrature
     if tabulated is not None and scheme == "nuts":
-        return _sample_until_clean(resolved, sampling, rng, map_chains)
+        sampled = sample_until_clean(tabulated.posterior, nodes, sampling, rng, map_chains)
+        checks = replace(sampled.diagnostics, evidence_error=resolved.evidence_error)
+        return replace(sampled, diagnostics=checks)
     if tabulated is not None and scheme in PLUG_IN:
         nodes = Nodes.equal(maximise(tabulated)[None])
     if scheme == "modified_mmle":
@@ -50,11 +53,14 @@ def adapt(
     return Adapted(nodes, checks)
 
 
-def _sample_until_clean(
-    resolved: Resolved, sampling: Sampling, rng: np.random.Generator, map_chains: Callable[..., Any]
+def sample_until_clean(
+    posterior: TablePosterior,
+    quadrature: Nodes,
+    sampling: Sampling,
+    rng: np.random.Generator,
+    map_chains: Callable[..., Any] = map,
 ) -> Adapted:
-    assert resolved.tabulated is not None
-    posterior, quadrature = resolved.tabulated.posterior, resolved.quadrature
+    """Run NUTS, and again with smaller steps and thinning while it fails a check."""
     free = [not prior.fixed for prior in posterior.priors]
     reference = Nodes(quadrature.points[:, free], quadrature.weights)
     retries = [replace(sampling, target_acceptance=rate, thinning=k) for rate, k in _RETRIES]
@@ -62,7 +68,6 @@ def _sample_until_clean(
         draws, statistics = nuts.sample(posterior, quadrature, settings, rng, map_chains)
         r_hat, ess = diagnostics.convergence(draws[..., free])
         checks = Diagnostics(
-            evidence_error=resolved.evidence_error,
             r_hat=float(r_hat.max()),
             ess=float(ess.min()),
             ess_needed=sampling.chains * min(diagnostics.LEAST_ESS, sampling.draws / 4),
@@ -72,4 +77,4 @@ def _sample_until_clean(
         )
         if not checks.sampler_problems:
             break
-    return Adapted(Nodes.equal(draws.reshape(-1, 3)), checks, statistics)
+    return Adapted(Nodes.equal(draws.reshape(-1, 3).copy()), checks, statistics)

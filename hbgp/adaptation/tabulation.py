@@ -19,11 +19,12 @@ from hbgp.priors import Prior
 _A_STEP = 0.6
 _RATIO_STEP = 1.1
 _ROUNDS = 14
+_PARTS = 10
 _MOST_NODES = 200
 #: How far log a may stray from the scale of the data.
 _A_REACH = 40.0
-#: How far down the table must end, in nats, for NUTS never to run into its edge.
-_WALL_DEPTH = 18.0
+#: How far below the peak NUTS might stray, in nats.
+_STRAY = 18.0
 
 
 @dataclass(frozen=True)
@@ -128,14 +129,13 @@ def _refinements(
     ratio_error = ratio_errors[rows, cells]
     doubt = np.sum(conditional * ratio_error, axis=1)
     a_errors = np.maximum(a_errors[:, 1:], a_errors[:, :-1])
-    a_error = np.where(
-        marginal[:-1] > marginal[1:],
+    a_error = np.maximum(
         np.sum(conditional[:-1] * a_errors[rows[:-1], cells[:-1]], axis=1),
         np.sum(conditional[1:] * a_errors[rows[:-1], cells[1:]], axis=1),
     )
 
-    relevance = np.exp(np.clip(marginal + doubt, -100.0, 0.0))[:, None] * conditional
-    relevance /= relevance.max()
+    depth = log_masses - log_masses.max() + doubt[:, None]
+    relevance = _importance(depth, tolerance)
     urgency = np.zeros(len(table.log_ratio) - 1)
     np.maximum.at(urgency, cells.ravel(), (relevance * ratio_error).ravel())
     new_ratio = _split(table.log_ratio, urgency / tolerance)
@@ -147,13 +147,24 @@ def _refinements(
     curvature = np.pad(-2 * np.diff(slopes) / (width[1:] + width[:-1]), 1, "edge")
     bend = np.maximum(np.maximum(curvature[1:], curvature[:-1]), 0.0) * width**2
     hope = np.maximum(marginal[1:] + doubt[1:], marginal[:-1] + doubt[:-1]) + _rise(slopes, width)
-    chance = np.exp(np.clip(hope, -100.0, 0.0))
-    coarse = np.maximum(a_error / tolerance, np.minimum(bend / 3, 100.0) ** 2)
+    inexact = _importance(hope + 2 * a_error, tolerance) * a_error / tolerance
+    coarse = np.exp(np.clip(hope, -100.0, 0.0)) * np.minimum(bend / 3, 100.0) ** 2
     new_a = np.concatenate(
-        [_split(log_a, chance * coarse), _extensions(log_a, marginal, prior, limits)]
+        [_split(log_a, np.maximum(inexact, coarse)), _extensions(log_a, marginal, prior, limits)]
     )
-    intervals = np.column_stack([log_a[:-1], log_a[1:]])
-    return new_a, new_ratio, intervals[hope > -NEGLIGIBLE]
+    # The final quadrature wants no interval to hold much of the mass.
+    mass = width * np.exp(np.maximum(np.maximum(marginal[1:], marginal[:-1]), -100.0))
+    parts = np.ceil(_PARTS * mass / mass.sum()).astype(int) * (hope > -NEGLIGIBLE)
+    cuts = [np.linspace(*log_a[i : i + 2], parts[i] + 1) for i in np.flatnonzero(parts)]
+    return new_a, new_ratio, np.concatenate([np.column_stack([c[:-1], c[1:]]) for c in cuts])
+
+
+def _importance(log_mass: np.ndarray, tolerance: float) -> np.ndarray:
+    """The weight of an error at a point that could have this log mass, relative to the peak.
+
+    Wherever NUTS might stray the error must stay under a nat, or it could make a false mode.
+    """
+    return np.maximum(np.exp(np.clip(log_mass, -100.0, 0.0)), tolerance * (log_mass > -_STRAY))
 
 
 def _rise(slopes: np.ndarray, width: np.ndarray) -> np.ndarray:
@@ -186,7 +197,7 @@ def _extensions(
             continue
         outward = log_a[end] + distance * np.linspace(0, 1, 400, endpoint=False)
         density = np.maximum(prior.log_density(outward), -1e12)
-        worth = outward[marginal[end] + density - density[0] > -_WALL_DEPTH]
+        worth = outward[marginal[end] + density - density[0] > -_STRAY]
         if len(worth):
             span = min(abs(worth[-1] - log_a[end]) + _A_STEP, abs(distance))
             steps = min(int(np.ceil(span / (1.5 * _A_STEP))), 8)

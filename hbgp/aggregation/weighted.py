@@ -49,7 +49,7 @@ class Weighted(Rule):
         def marginals(noisy: bool) -> Iterator[Mixture]:
             ends = np.array([(share.start, share.stop) for share in shares])
             for start, stop in pairwise(np.unique(ends)):
-                active = np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1]))
+                active = np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1])).tolist()
                 yield self._convolve([shares[i] for i in active], start, stop, noisy)
 
         def sample(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -67,11 +67,11 @@ class Weighted(Rule):
     ) -> list[_Share]:
         shares, log_total = [], np.full(len(x), -np.inf)
         ends = np.searchsorted(x, self.reach(partition))
-        for k in np.flatnonzero(ends[:, 0] < ends[:, 1]):
+        for k in np.flatnonzero(ends[:, 0] < ends[:, 1]).tolist():
             start, stop = ends[k]
             marginal = experts[k].marginal(x[start:stop])
             mean, variance = marginal.moments()
-            log_u = self.log_weight(partition, int(k), x[start:stop], variance)
+            log_u = self.log_weight(partition, k, x[start:stop], variance)
             log_total[start:stop] = np.logaddexp(log_total[start:stop], log_u)
             shares.append(_Share(experts[k], start, stop, marginal, mean, log_u))
         return [s._replace(u=np.exp(s.u - log_total[s.start : s.stop])) for s in shares]

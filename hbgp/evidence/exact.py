@@ -5,6 +5,7 @@ determinant and a quadratic form. The overall scale then enters in closed form.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +23,11 @@ class Scaling(NamedTuple):
     #: What the prior's kernel is multiplied by.
     log_kernel_scale: float
 
+    @classmethod
+    def of(cls, solvers: Sequence[Solver], kernel_scale: float = 1.0) -> "Scaling":
+        freedom, jitter = sum(s.freedom for s in solvers), max(s.jitter for s in solvers)
+        return cls(float(freedom), math.log(jitter), math.log(kernel_scale))
+
     def split(self, log_amplitude: Any, log_noise: Any) -> tuple[Any, Any]:
         """The logarithms of the ratio and of the noise variance, jitter included."""
         xp = (log_amplitude + log_noise).__array_namespace__()
@@ -29,7 +35,12 @@ class Scaling(NamedTuple):
         log_variance = xp.logaddexp(2 * log_noise, log_signal + self.log_jitter)
         return log_signal - log_variance, log_variance
 
-    def log_evidence(self, log_determinant: Any, log_quadratic: Any, log_variance: Any) -> Any:
+    def arguments(self, points: np.ndarray) -> np.ndarray:
+        """a, the ratio and the noise variance, for rows of log hyperparameters."""
+        return np.exp([points[:, 0], *self.split(points[:, 1], points[:, 2])])
+
+    def log_evidence(self, terms: Any, log_variance: Any) -> Any:
+        log_determinant, log_quadratic = terms
         xp = (log_quadratic + log_variance).__array_namespace__()
         misfit = xp.exp(xp.minimum(log_quadratic - log_variance, 600.0))
         volume = self.freedom * (log_variance + math.log(2 * math.pi))
@@ -47,11 +58,7 @@ class Evidence:
 
     @property
     def scaling(self) -> Scaling:
-        return Scaling(
-            float(sum(solver.freedom for solver in self.solvers)),
-            math.log(max(solver.jitter for solver in self.solvers)),
-            math.log(self.kernel_scale),
-        )
+        return Scaling.of(self.solvers, self.kernel_scale)
 
     def terms(self, log_a: np.ndarray, log_ratio: np.ndarray) -> np.ndarray:
         """The logs of the determinant and the quadratic form: (A,) and (A, R) give (A, R, 2)."""
@@ -64,4 +71,4 @@ class Evidence:
         """The log evidence at rows of (log a, log amplitude, log noise_sd)."""
         log_ratio, log_variance = self.scaling.split(points[:, 1], points[:, 2])
         terms = self.terms(points[:, 0], log_ratio[:, None])[:, 0]
-        return self.scaling.log_evidence(terms[:, 0], terms[:, 1], log_variance)
+        return self.scaling.log_evidence(terms.T, log_variance)

@@ -34,7 +34,7 @@ class Table(NamedTuple):
 
     def __call__(self, a: Any, amplitude: Any, noise_sd: Any) -> Any:
         log_ratio, log_variance = self.scaling.split(jnp.log(amplitude), jnp.log(noise_sd))
-        return self.scaling.log_evidence(*self.terms(jnp.log(a), log_ratio), log_variance)
+        return self.scaling.log_evidence(self.terms(jnp.log(a), log_ratio), log_variance)
 
     def terms(self, log_a: Any, log_ratio: Any) -> Any:
         """Both terms at one point, in JAX."""
@@ -62,7 +62,7 @@ class Table(NamedTuple):
         """The log evidence at rows of (log a, log amplitude, log noise_sd), in NumPy."""
         log_ratio, log_variance = self.scaling.split(points[:, 1], points[:, 2])
         terms = self.along(self.columns(points[:, 0]), log_ratio, np.arange(len(points)))
-        return self.scaling.log_evidence(terms[0], terms[1], log_variance)
+        return self.scaling.log_evidence(terms, log_variance)
 
     def errors(self) -> tuple[np.ndarray, np.ndarray]:
         """Estimated interpolation errors in nats, along a as (A - 1, R) and ratio as (A, R - 1)."""

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from hbgp.errors import InputError, require_positive
+from hbgp.errors import require_count, require_positive
 from hbgp.kernels.base import Kernel, StateSpace, rescaling_rate
 
 
@@ -29,8 +29,7 @@ class IntegratedBrownian(Kernel):
     self_similar: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
-        if not isinstance(self.order, int | np.integer) or not 0 <= self.order <= 3:
-            raise InputError(f"IntegratedBrownian: order must be 0, 1, 2 or 3, not {self.order!r}")
+        require_count("IntegratedBrownian: order", self.order, 0, 3)
         require_positive("IntegratedBrownian: release", self.release)
 
     def cov(self, x1: Any, x2: Any, a: Any) -> Any:

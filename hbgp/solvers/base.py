@@ -26,7 +26,7 @@ class Solver(ABC):
     coarsest: ClassVar[int]
     comfortable: ClassVar[int]
     capacity: ClassVar[int]
-    #: Whether paths cost the same when each has hyperparameters of its own.
+    #: Whether paths are cheap for many different sets of hyperparameters.
     cheap_paths: ClassVar[bool]
 
     @property
@@ -56,6 +56,7 @@ class Solver(ABC):
         ratio: np.ndarray,
         noise_sd: np.ndarray,
         x: np.ndarray,
+        repeats: int,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        """One joint draw of f at sorted `x` for each set of hyperparameters."""
+        """Joint draws of f at sorted `x`, as (repeats, sets of hyperparameters, points)."""

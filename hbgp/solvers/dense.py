@@ -58,15 +58,16 @@ class DenseSolver(Solver):
         ratio: np.ndarray,
         noise_sd: np.ndarray,
         x: np.ndarray,
+        repeats: int,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        paths = np.empty((len(a), len(x)))
+        paths = np.empty((repeats, len(a), len(x)))
         pairs, group = np.unique(a + 1j * ratio, return_inverse=True)
         for i, pair in enumerate(pairs):
             members = np.flatnonzero(group == i)
             mean, root = self.mean_and_root(pair.real, pair.imag, x)
-            normals = rng.standard_normal((len(members), len(root)))
-            paths[members] = mean + (noise_sd[members, None] * normals) @ root
+            normals = rng.standard_normal((repeats, len(members), len(root)))
+            paths[:, members] = mean + np.tensordot(noise_sd[members, None] * normals, root, 1)
         return paths
 
     def mean_and_root(self, a: float, ratio: float, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

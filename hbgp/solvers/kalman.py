@@ -89,7 +89,7 @@ def backward_block(kernel: Kernel, carry: Any, steps: Any, a: Any, ratio: Any) -
 @compiled
 @fused
 def forward_block(_: None, carry: Any, transitions: Any, normals: Any) -> Any:
-    """Run the transitions rightward, for f's means given y and 1, a centred draw and its variance.
+    """Run the transitions rightward, for f's means given y and 1, centred draws, and its variance.
 
     Also returns the state after the first step, if that step is the start.
     """
@@ -103,7 +103,7 @@ def forward_block(_: None, carry: Any, transitions: Any, normals: Any) -> Any:
         return (mean, covariance), jnp.concatenate([mean[0], covariance[0, :1]])
 
     spreads = jax.vmap(lambda root: _product(root, _transpose(root)))(roots)
-    pulls = jnp.concatenate([pulls, jax.vmap(_product)(roots, normals[:, :, None])], axis=2)
+    pulls = jnp.concatenate([pulls, jax.vmap(_product)(roots, normals)], axis=2)
     return *jax.lax.scan(step, carry, (moves, pulls, spreads)), (pulls[0], spreads[0])
 
 

@@ -45,7 +45,9 @@ class MarkovSolver(Solver):
         self, a: np.ndarray, ratio: np.ndarray, x: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         mean, variance = np.empty((2, len(a), len(x)))
-        for lanes, lane_mean, lane_variance, _ in self._smooth(a, ratio, x, None):
+        for lanes, lane_mean, lane_variance, _ in self._smooth(
+            a, ratio, x, 0, np.random.default_rng(0)
+        ):
             mean[lanes], variance[lanes] = lane_mean, lane_variance
         return mean, variance
 
@@ -55,11 +57,12 @@ class MarkovSolver(Solver):
         ratio: np.ndarray,
         noise_sd: np.ndarray,
         x: np.ndarray,
+        repeats: int,
         rng: np.random.Generator,
     ) -> np.ndarray:
-        paths = np.empty((len(a), len(x)))
-        for lanes, mean, _, deviation in self._smooth(a, ratio, x, rng):
-            paths[lanes] = mean + noise_sd[lanes, None] * deviation
+        paths = np.empty((repeats, len(a), len(x)))
+        for lanes, mean, _, deviations in self._smooth(a, ratio, x, repeats, rng):
+            paths[:, lanes] = mean + noise_sd[lanes, None] * deviations
         return paths
 
     @cached_property
@@ -89,9 +92,14 @@ class MarkovSolver(Solver):
         return log_determinant, gram
 
     def _smooth(
-        self, a: np.ndarray, ratio: np.ndarray, x: np.ndarray, rng: np.random.Generator | None
+        self,
+        a: np.ndarray,
+        ratio: np.ndarray,
+        x: np.ndarray,
+        repeats: int,
+        rng: np.random.Generator,
     ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]]:
-        """For each block of lanes: its indices, and f's mean, variance and a centred draw."""
+        """For each block of lanes: its indices, and f's mean, variance and centred draws."""
         sites, size = self.sites, self._states
         left, right = x[x < 0][::-1], x[x >= 0]
         points = np.concatenate([sites.x, right])
@@ -111,22 +119,22 @@ class MarkovSolver(Solver):
         grams = self._filter(a[groups], ratio[groups])[1][1, ..., None] if self.constant else None
         for i, lanes in enumerate(groups):
             arguments = (a[lanes], ratio[lanes])
-            state = (np.zeros((size, 3, _LANES)), np.zeros((size, size, _LANES)))
+            state = (np.zeros((size, 2 + repeats, _LANES)), np.zeros((size, size, _LANES)))
             outputs, origin = self._sweep(main, state, *arguments, rng)
             outputs = outputs[wanted]
             if len(left):
                 state = (flip * origin[0], flip * flip.swapaxes(0, 1) * origin[1])
                 before = self._sweep(mirrored, state, *arguments, rng)[0]
                 outputs = np.concatenate([before[: len(left)][::-1], outputs])
-            mean, ones, deviation, variance = outputs.transpose(1, 2, 0)
+            outputs = outputs.transpose(1, 2, 0)
+            mean, ones, deviations, variance = outputs[0], outputs[1], outputs[2:-1], outputs[-1]
             if grams is not None:
                 level_sd = grams[1, i] ** -0.5
                 effect = level_sd * (1 - ones)
                 mean = mean + effect * level_sd * grams[0, i]
                 variance = variance + effect**2
-                if rng is not None:
-                    deviation = deviation + effect * rng.standard_normal((_LANES, 1))
-            yield lanes, mean, variance, deviation
+                deviations = deviations + effect * rng.standard_normal((repeats, _LANES, 1))
+            yield lanes, mean, variance, deviations
 
     def _sweep(
         self,
@@ -134,7 +142,7 @@ class MarkovSolver(Solver):
         state: Any,
         a: np.ndarray,
         ratio: np.ndarray,
-        rng: np.random.Generator | None,
+        rng: np.random.Generator,
     ) -> tuple[np.ndarray, Any]:
         """Both passes: the outputs at each step, and the state after the first."""
         size = self._states
@@ -144,13 +152,13 @@ class MarkovSolver(Solver):
             passed, transition = backward_block(self.kernel, message, blocks[i], a, ratio)
             pending.append((message, transition if i < _KEPT_BLOCKS else None))
             message = passed
-        shape = (_STEPS, size, _LANES)
+        shape = (_STEPS, size, state[0].shape[1] - 2, _LANES)
         outputs, first = [], None
         for block in blocks:
             message, transition = pending.pop()
             if transition is None:
                 _, transition = backward_block(self.kernel, message, block, a, ratio)
-            normals = np.zeros(shape) if rng is None else rng.standard_normal(shape)
+            normals = rng.standard_normal(shape)
             state, output, begun = forward_block(None, state, transition, normals)
             outputs.append(output)
             first = first or begun
