@@ -19,9 +19,7 @@ from hbgp import hyperpriors, options
 from hbgp.adaptation.brackets import NEGLIGIBLE
 from hbgp.adaptation.diagnostics import Diagnostics
 from hbgp.adaptation.quadrature import TablePosterior
-from hbgp.adaptation.resolution import Resolved
-from hbgp.adaptation.schemes import SCHEMES, adapt
-from hbgp.adaptation.tabulation import Tabulated
+from hbgp.adaptation.schemes import SCHEMES, sample_until_clean
 from hbgp.credible import check_set
 from hbgp.errors import (
     ConvergenceWarning,
@@ -31,7 +29,7 @@ from hbgp.errors import (
     require_positive,
 )
 from hbgp.nodes import Nodes
-from hbgp.priors import UNBOUNDED, Prior, _as_prior
+from hbgp.priors import UNBOUNDED, Prior, as_prior
 
 __all__ = ["SequenceBall", "SequencePosterior", "fit"]
 
@@ -290,11 +288,9 @@ def fit(
         nodes = _integrate(evidence, prior)
         if adaptation == "nuts":
             # This is the local model with a fixed amplitude and noise, so it shares that sampler.
-            posterior = TablePosterior(evidence, (prior, Prior(0.0, 0.0), Prior(0.0, 0.0)))  # type: ignore[arg-type]
-            resolved = Resolved((), 0, Tabulated(posterior, np.empty((0, 2))), nodes, 0.0)
-            adapted = adapt(
-                "nuts", resolved, len(y), settings.sampling, np.random.default_rng(seed)
-            )
+            held, rng = Prior(0.0, 0.0), np.random.default_rng(seed)
+            posterior = TablePosterior(evidence, (prior, held, held))  # type: ignore[arg-type]
+            adapted = sample_until_clean(posterior, nodes, settings.sampling, rng)
             nodes, checks = adapted.nodes, adapted.diagnostics
     if checks.problems:
         warnings.warn("; ".join(checks.problems), ConvergenceWarning, stacklevel=2)
@@ -324,7 +320,7 @@ def _read_prior(priors: Mapping[str, Any] | None, decay: _Decay, n: float, schem
     given = (priors or {}).get(name, decay.default(n))
     if isinstance(given, hyperpriors.RateAdaptive):
         raise InputError(f"priors[{name!r}]: RateAdaptive is defined for IntegratedBrownian only")
-    prior = _as_prior(
+    prior = as_prior(
         name, decay.oracle(given, n) if isinstance(given, hyperpriors.Oracle) else given
     )
     if scheme == "fixed" and not prior.fixed:
@@ -334,7 +330,7 @@ def _read_prior(priors: Mapping[str, Any] | None, decay: _Decay, n: float, schem
         raise InputError(f"adaptation='modified_mmle' rescales an estimate of a, but {reason}")
     if scheme not in ("mmle", "modified_mmle"):
         return prior
-    default = _as_prior(name, decay.default(n))
+    default = as_prior(name, decay.default(n))
     return Prior(*_bounds(prior, default.low, default.high))
 
 

@@ -8,7 +8,6 @@ values. So a solver sees ordinary weighted data, and finer panels converge to th
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import fdtrc
 
 POINTS_PER_PANEL = 4
 
@@ -91,38 +90,6 @@ def compress(sites: Sites, size: int) -> tuple[Sites, np.ndarray]:
     x = (first[:, None] + width[:, None] * np.clip(nodes, 0, 1))[used]
     residual = sites.residual + float(left_out @ left_out)
     return Sites(x, roots**2, values, residual, sites.rows), left_out
-
-
-def looks_like_noise(left_out: np.ndarray, size: int, noise_floor: float) -> bool:
-    """Whether what `size` sites left out has the same variance in block sums as within blocks.
-
-    Comparing two coarse panelings cannot reveal a signal that is finer than both; this does.
-    The F test is stricter for short blocks, where a false alarm would cost the most sites.
-    """
-    total, rows = left_out @ left_out, len(left_out)
-    sums, block = left_out, 1
-    while len(sums) >= 8 * size or (block == 1 and rows):
-        if len(sums) % 2:
-            total, rows, sums = total - sums[-1] ** 2 / block, rows - block, sums[:-1]
-        sums, block = sums[::2] + sums[1::2], 2 * block
-        between, count = sums @ sums / block, len(sums)
-        chance = min(1e-2 * (4 * size / count) ** 2, 1e-2) + 1e-9
-        tail = excess_chance(between, count - size, total - between, rows - count, noise_floor)
-        # Too little variance between short blocks is a signal that alternates.
-        if tail < chance or (block <= 4 and tail > 1 - 1e-9):
-            return False
-    return True
-
-
-def excess_chance(
-    part: float, part_count: int, rest: float, rest_count: int, noise_floor: float
-) -> float:
-    """The chance that noise alone puts this large a sum of squares in a part of the dimensions."""
-    if min(part_count, rest_count) < 1:
-        return 0.5
-    floor = noise_floor**2
-    ratio = (part / part_count + floor) / (max(rest, 0.0) / rest_count + floor)
-    return float(fdtrc(part_count, rest_count, ratio))
 
 
 def _panel_starts(x: np.ndarray, panels: int) -> np.ndarray:

@@ -4,7 +4,8 @@ from dataclasses import dataclass, field
 
 from hbgp.kernels import Kernel
 from hbgp.solvers import Solver, solver_for
-from hbgp.solvers.compression import Sites, compress, excess_chance, looks_like_noise
+from hbgp.solvers.compression import Sites, compress
+from hbgp.solvers.whiteness import adds_only_noise, looks_like_noise
 
 
 class TooFineError(Exception):
@@ -32,17 +33,14 @@ class Ladder:
     def first_level(self) -> int:
         """The coarsest level that leaves out nothing but noise."""
         level = 0
-        while not (self._level(level)[1] and self._next_adds_noise(level)):
+        while not self.is_exact(level):
+            solver, white = self._level(level)
+            if white and adds_only_noise(
+                solver.sites, self.solver(level + 1).sites, self.noise_floor
+            ):
+                break
             level += 1
         return level
-
-    def _next_adds_noise(self, level: int) -> bool:
-        if self.is_exact(level):
-            return True
-        coarse, fine = self.solver(level).sites, self.solver(level + 1).sites
-        gained = coarse.residual - fine.residual, len(fine) - len(coarse)
-        left = fine.residual, fine.rows - len(fine)
-        return left[1] > 0 and excess_chance(*gained, *left, self.noise_floor) > 0.02
 
     def _level(self, level: int) -> tuple[Solver, bool]:
         if level not in self._levels:
@@ -51,5 +49,6 @@ class Ladder:
             if len(sites) > min(self.limit, kind.capacity):
                 raise TooFineError
             solver = kind(self.kernel, sites, self.constant)
-            self._levels[level] = solver, looks_like_noise(left_out, len(sites), self.noise_floor)
+            white = looks_like_noise(self.sites.x, left_out, len(sites), self.noise_floor)
+            self._levels[level] = solver, white
         return self._levels[level]

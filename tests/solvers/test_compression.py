@@ -3,7 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from hbgp.solvers.compression import compress, looks_like_noise, merge_ties
+from hbgp.solvers.compression import compress, merge_ties
+from hbgp.solvers.whiteness import looks_like_noise
 
 
 @settings(derandomize=True, max_examples=60, deadline=None)
@@ -25,10 +26,10 @@ def test_the_likelihood_of_every_cubic_is_kept(seed, n, skew, digits):
     assert squares == pytest.approx(np.sum((y - cubic(x)) ** 2), rel=1e-5)
 
 
-@pytest.mark.parametrize("period", [2, 7, 50, 400])
+@pytest.mark.parametrize("period", [2, 3, 7, 50, 400])
 def test_a_signal_finer_than_the_panels_is_noticed(period):
     x = np.arange(20_000.0)
     noise = np.random.default_rng(period).normal(size=len(x))
     signal = 0.8 * np.cos(2 * np.pi * x / period)
-    assert looks_like_noise(compress(merge_ties(x, noise), 32)[1], 32, 0.0)
-    assert not looks_like_noise(compress(merge_ties(x, noise + signal), 32)[1], 32, 0.0)
+    assert looks_like_noise(x, compress(merge_ties(x, noise), 32)[1], 32, 1e-6)
+    assert not looks_like_noise(x, compress(merge_ties(x, noise + signal), 32)[1], 32, 1e-6)
