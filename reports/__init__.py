@@ -1,0 +1,1 @@
+"""The studies that rebuild the thesis's tables and figures. Run ``python -m reports``."""

@@ -1,0 +1,31 @@
+"""Figures 2.2 and 2.4, and Tables 2.1-2.3 and 2.7-2.9."""
+
+from pathlib import Path
+
+import pandas as pd
+
+from hbgp.reporting.study_plots import plot_examples
+from reports import building, tables
+
+_FIGURES = {
+    "figure_2_2": ((100, 500, 1000, 2000), (0.25, 0.5)),
+    "figure_2_4": ((500, 1000, 5000, 10000), (0.5, 0.75)),
+}
+
+
+def build(out_dir: Path) -> None:
+    """Write ``chapter2.md`` with its results and figures."""
+    main = building.study("chapter2", out_dir)
+    large = building.study("chapter2", out_dir, "chapter2_large", n=(200_000,), replications=10)
+    for name, (sizes, zoom) in _FIGURES.items():
+        curves = building.curves("chapter2", n=sizes)
+        curves = curves[curves["x"].between(*zoom)]
+        panels = {
+            f"{method}, n = {n:,}": tables.select(curves, method=method, n=n)
+            for method in curves["method"].unique()
+            for n in sizes
+        }
+        building.save_figure(plot_examples(panels, len(sizes)), out_dir, name)
+    results = pd.concat([main.results, large.results])
+    compared = {t: tables.compare(results, t) for t in ("2.1", "2.2", "2.3", "2.7", "2.8", "2.9")}
+    building.write_page("chapter2", out_dir, main=main, large=large, table=compared)
