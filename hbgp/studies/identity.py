@@ -24,16 +24,13 @@ def _describe(value: Any) -> Any:
         values = value.values(x, np.random.default_rng(0))
         return [value.name, value.domain, values.astype(np.float32)]
     if isinstance(value, Distribution):
-        leaves, structure = jax.tree.flatten(value)
-        return [_node_types(structure), leaves]
+        # NumPyro flattens these in an order that changes from one process to the next.
+        names = value.gather_pytree_data_fields()
+        return [type(value).__name__, {name: vars(value).get(name) for name in names}]
     if dataclasses.is_dataclass(value):
         entries = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
         return [type(value).__name__, entries]
     if isinstance(value, np.ndarray | np.generic | jax.Array):
         return value.tolist()
-    return type(value).__name__
-
-
-def _node_types(structure: Any) -> list[Any]:
-    node = structure.node_data()
-    return [node[0].__name__, *map(_node_types, structure.children())] if node else []
+    # What is left is a transform or a constraint, or an object known only by its type.
+    return [type(value).__name__, [leaf for leaf in jax.tree.leaves(value) if leaf is not value]]

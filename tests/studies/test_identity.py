@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import numpyro.distributions as dist
 from numpyro.distributions import transforms
@@ -17,6 +21,10 @@ def descriptions():
         dist.HalfCauchy(1.0),
         dist.TransformedDistribution(dist.Normal(), transforms.ExpTransform()),
         dist.TransformedDistribution(dist.Normal(), transforms.SoftplusTransform()),
+        dist.TransformedDistribution(dist.HalfNormal(), transforms.PowerTransform(2.0)),
+        dist.TransformedDistribution(dist.HalfNormal(), transforms.PowerTransform(3.0)),
+        dist.Uniform(1, 200),
+        dist.LogNormal(0, 2),
         hyperpriors.Gamma(2, 1),
         hyperpriors.Gamma(2, 1, high=9),
         hyperpriors.InverseGamma(2, 1),
@@ -33,3 +41,13 @@ def test_digests_tell_descriptions_apart_but_not_copies():
     digests = [digest(value) for value in descriptions()]
     assert len(set(digests)) == len(digests)
     assert digests == [digest(value) for value in descriptions()]
+
+
+def test_digests_are_the_same_in_another_process():
+    environment = os.environ | {"PYTHONHASHSEED": "1"}
+    printed = subprocess.check_output([sys.executable, __file__], env=environment, text=True)
+    assert printed.strip() == digest(descriptions())
+
+
+if __name__ == "__main__":
+    print(digest(descriptions()))
