@@ -94,9 +94,9 @@ class PriorBinder:
         """The priors of an expert, one of m, whose x spans `width` and shows a up to `finest`."""
         defaults = {
             # the median, the sd of the logarithm, and the search range
-            "a": (2 / width, 1.2, 0.01 / width, max(finest, 20 / width)),
+            "a": (2 / width, 1.0, 0.01 / width, max(finest, 20 / width)),
             "amplitude": (self.y_scale, 1.5, 1e-4 * self.y_scale, 1e3 * self.y_scale),
-            "noise_sd": (0.5 * self.y_scale, 2.0, 1e-7 * self.y_scale, 10 * self.y_scale),
+            "noise_sd": (0.5 * self.y_scale, 1.5, 1e-7 * self.y_scale, 10 * self.y_scale),
         }
         return tuple(self._bind(name, m, *defaults[name]) for name in NAMES)
 
