@@ -25,6 +25,8 @@ NEW = np.linspace(-0.1, 1.1, 25)
 SIGMAS = 4.5
 # What the two grids may differ by: in probability for a quantile, in posterior sds for f.
 GRID_ERROR = 0.01
+# The accuracy that docs/methods.md states for quadrature, in the same two units.
+QUANTILE_ACCURACY, MOMENT_ACCURACY = 0.025, 0.03
 LOG_NORMALS = {"a": (10, 1.5), "amplitude": (1, 1), "noise_sd": (0.2, 1.5)}
 
 
@@ -141,13 +143,16 @@ def effective_size(fit):
 
 
 def probability_tolerance(probabilities, ess):
+    if ess == np.inf:
+        return np.full(len(probabilities), QUANTILE_ACCURACY)
     return GRID_ERROR + SIGMAS * np.sqrt(probabilities * (1 - probabilities) / ess)
 
 
 def assert_same_moments(ours, theirs, ess):
     error = np.abs(ours.mean - theirs.mean) / theirs.sd
-    np.testing.assert_array_less(error, GRID_ERROR + SIGMAS / np.sqrt(ess))
-    np.testing.assert_allclose(ours.sd, theirs.sd, rtol=GRID_ERROR + SIGMAS / np.sqrt(2 * ess))
+    floor = MOMENT_ACCURACY if ess == np.inf else GRID_ERROR
+    np.testing.assert_array_less(error, floor + SIGMAS / np.sqrt(ess))
+    np.testing.assert_allclose(ours.sd, theirs.sd, rtol=floor + SIGMAS / np.sqrt(2 * ess))
 
 
 @pytest.mark.parametrize("adaptation", ["nuts", "quadrature"])
