@@ -63,7 +63,10 @@ class Expert:
             if few is nodes:
                 break
             current = self.conditional(self.solver, self._probes, few)
-            if before is not None and _gap(before, current) <= _NODE_TOLERANCE:
+            # Among few nodes, two depths can agree and both be off, so they must agree better.
+            if before is not None and _gap(before, current) <= _NODE_TOLERANCE * min(
+                2**depth / 16, 1
+            ):
                 break
             before = current
         # Aggregation lays different experts' nodes side by side, so their order must be unrelated.

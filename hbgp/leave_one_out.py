@@ -39,9 +39,7 @@ def _errors(table: Resolved, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, 
     """One expert's leave-one-out errors, and their variances."""
     (ladder,) = table.ladders
     solver = ladder.solver(table.level)
-    # The heaviest cluster's centre lies within one mode, which the overall mean need not.
-    weights, means, _ = table.quadrature.clusters(1)
-    a, ratio, variance = Scaling.of([solver]).arguments(means[[weights.argmax()]])
+    a, ratio, variance = Scaling.of([solver]).arguments(table.quadrature.typical()[None])
 
     grid, knots = ladder.sites.x, solver.sites.x
     if len(grid) > _OVERSAMPLING * len(knots):
