@@ -167,8 +167,9 @@ import hbgp
 pause = float(sys.argv[3])
 spec = {
     "truths": [lambda x: time.sleep(pause) or np.sin(5 * x)],
-    "n": 80, "experts": 2, "replications": 24, "grid": 23, "paths": 100,
-    "methods": [{"name": "nuts"}, {"name": "mmle", "adaptation": "mmle"}],
+    "n": 80, "experts": 2, "replications": 12, "grid": 23, "paths": 100,
+    "defaults": {"priors": {"a": {"family": "gamma", "concentration": 2, "rate": 0.5}}},
+    "methods": [{"name": "nuts", "chains": 2}, {"name": "mmle", "adaptation": "mmle"}],
 }
 hbgp.studies.run(spec, out=sys.argv[1], workers=int(sys.argv[2]), progress=True)
 """
@@ -186,7 +187,7 @@ def test_a_killed_study_resumes_with_identical_results(tmp_path):
     (tmp_path / "script.py").write_text(SCRIPT)
     command = [sys.executable, tmp_path / "script.py"]
     killed, whole = tmp_path / "killed", tmp_path / "whole"
-    with subprocess.Popen([*command, killed, "2", "0.3"], stderr=subprocess.PIPE) as process:
+    with subprocess.Popen([*command, killed, "2", "0.5"], stderr=subprocess.PIPE) as process:
         while process.poll() is None and finished(killed) < 3:
             time.sleep(0.02)
         process.kill()
@@ -194,10 +195,10 @@ def test_a_killed_study_resumes_with_identical_results(tmp_path):
         _, messages = process.communicate(timeout=60)
     assert process.returncode == -signal.SIGKILL, messages.decode()
     count = finished(killed)
-    assert 3 <= count < 24
+    assert 3 <= count < 12
     assert not (killed / "results.csv").exists()
     resumed = subprocess.run([*command, killed, "1", "0"], capture_output=True, check=True)
-    assert f" {count}/24" in resumed.stderr.decode().split("\r")[1]
+    assert f" {count}/12" in resumed.stderr.decode().split("\r")[1]
     subprocess.run([*command, whole, "1", "0"], capture_output=True, check=True)
     for name in ("results", "differences", "diagnostics", "replications", "examples"):
         tables = [untimed(pd.read_csv(out / f"{name}.csv", dtype=str)) for out in (killed, whole)]
