@@ -81,10 +81,37 @@ def failures(*results: StudyResult) -> str:
     total, failed, errors = counts[["replications", "failed", "errors"]].sum()
     if not failed:
         return f"All {total:,} scored fits passed their diagnostics."
-    return (
-        f"Of {total:,} scored fits, {failed - errors:,} failed a diagnostic and {errors or 'none'} "
-        "raised an error; all are counted in the tables."
-    )
+    fits = pd.concat(result.replications for result in results)
+    raised = fits[fits["error"] != ""]
+    sets = len(raised.drop_duplicates(["truth", "n", "replication"]))
+    messages = "; ".join(f"`{message}`" for message in raised["error"].unique())
+    text = f"Of {total:,} scored fits, {failed - errors or 'none'} failed a diagnostic."
+    if errors:
+        text += f" {errors} raised an error, on {sets} of the data sets, and count as not covering"
+        text += f" ({messages})."
+    return text
+
+
+def signs(differences: pd.DataFrame, metric: str, **labels: Any) -> str:
+    """Return in how many settings a paired difference is clearly below and above zero."""
+    rows = select(differences, metric=metric, **labels)
+    counts = {"lower": (rows["upper"] < 0).sum(), "higher": (rows["lower"] > 0).sum()}
+    found = " and ".join(f"{side} in {count}" for side, count in counts.items() if count)
+    return f"{found or 'different in none'} of {len(rows)} settings"
+
+
+def sampler_checks(diagnostics: pd.DataFrame) -> str:
+    """Return a table of the worst NUTS diagnostics in each setting."""
+    header = ["truth", "n", "m", "failed", "worst R-hat", "least ESS", "divergences", "retries"]
+    rows = [
+        [
+            *(row.truth, row.n, row.experts, f"{row.failed} of {row.replications}"),
+            f"{row.max_r_hat:.3f}",
+            *(f"{value:,.0f}" for value in (row.min_ess, row.divergences, row.retries)),
+        ]
+        for row in diagnostics.dropna(subset="max_r_hat").itertuples()
+    ]
+    return markdown(header, rows)
 
 
 def _estimate(row: Any) -> str:

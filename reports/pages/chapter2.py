@@ -5,12 +5,14 @@ from pathlib import Path
 import pandas as pd
 
 from hbgp.reporting.study_plots import plot_examples
+from hbgp.studies.result import StudyResult, summarize
 from reports import building, tables
 
 _FIGURES = {
     "figure_2_2": ((100, 500, 1000, 2000), (0.25, 0.5)),
     "figure_2_4": ((500, 1000, 5000, 10000), (0.5, 0.75)),
 }
+_WIDTH_POINTS = {"2.2": (0.25, 0.3188, 0.75), "2.8": (0.25, 0.6474, 0.75)}
 
 
 def build(out_dir: Path) -> None:
@@ -27,5 +29,15 @@ def build(out_dir: Path) -> None:
         }
         building.save_figure(plot_examples(panels, len(sizes)), out_dir, name)
     results = pd.concat([main.results, large.results])
-    compared = {t: tables.compare(results, t) for t in ("2.1", "2.2", "2.3", "2.7", "2.8", "2.9")}
+    compared = {name: tables.compare(results, name) for name in ("2.1", "2.3", "2.7", "2.9")}
+    for name, points in _WIDTH_POINTS.items():
+        compared[name] = tables.compare(_mean_width(main, points), name)
+    compared["2.2 on the grid"] = tables.compare(results, "2.2")
     building.write_page("chapter2", out_dir, main=main, large=large, table=compared)
+
+
+def _mean_width(study: StudyResult, points: tuple[float, ...]) -> pd.DataFrame:
+    """Return results whose interval width is the average over `points`, not over the grid."""
+    fits = study.replications
+    fits = fits.assign(interval_width=fits[[f"width_at_{x}" for x in points]].mean(axis=1))
+    return summarize(study.spec, fits.to_dict("records")).results
