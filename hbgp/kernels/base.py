@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from math import inf
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -29,6 +30,10 @@ class Kernel(ABC):
 
     #: Whether rescaling x only rescales the amplitude, which is then fixed by default.
     self_similar: ClassVar[bool] = False
+    #: Whether a has a meaning. Where it has none, `cov` ignores it and `fit` fixes it.
+    has_scale: ClassVar[bool] = True
+    #: The open interval of values that `with_regularity` accepts.
+    regularity_range: ClassVar[tuple[float, float]] = (0.0, inf)
 
     @abstractmethod
     def cov(self, x1: Any, x2: Any, a: Any) -> Any:
@@ -40,6 +45,14 @@ class Kernel(ABC):
     def state_space(self) -> StateSpace | None:
         """The Markov form, if there is one: it makes the cost linear in the rows."""
         return None
+
+    def bind(self, x_range: float) -> "Kernel":
+        """The kernel to use for x from 0 to `x_range`. Most do not depend on it."""
+        return self
+
+    def with_regularity(self, value: float) -> "Kernel":
+        """The same kernel with another regularity: nu, the Hurst index or alpha."""
+        raise InputError(f"{self} has no regularity to vary; use a kernel such as Matern")
 
     def oracle_scale(self, smoothness: float, n: int) -> float:
         """The rate-optimal a on the unit interval, for a truth of known smoothness."""

@@ -61,5 +61,8 @@ class Matern(Kernel):
             drift + identity, 1.0, 1 / variance, sqrt(2 * self.nu), stationary / variance
         )
 
+    def with_regularity(self, value: float) -> "Matern":
+        return Matern(value)
+
     def oracle_scale(self, smoothness: float, n: int) -> float:
         return rescaling_rate(self.nu, smoothness, n)
