@@ -1,13 +1,18 @@
 """Stationary kernels."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from math import comb, factorial, log, sqrt
 from typing import Any
 
 import numpy as np
 
-from hbgp.errors import InputError
+from hbgp.errors import require_positive
 from hbgp.kernels.base import Kernel, StateSpace, rescaling_rate
+from hbgp.kernels.profile import Profile, gamma_rule
+
+#: Higher half-integers have a Markov form too, but it loses digits and is slow to compile.
+_MARKOV = (0.5, 1.5, 2.5, 3.5)
 
 
 @dataclass(frozen=True)
@@ -31,16 +36,17 @@ class Matern(Kernel):
     Parameters
     ----------
     nu
-        The regularity: 0.5, 1.5 or 2.5.
+        The regularity, any positive number. 0.5, 1.5, 2.5 and 3.5 take linear time.
     """
 
     nu: float = 2.5
 
     def __post_init__(self) -> None:
-        if self.nu not in (0.5, 1.5, 2.5):
-            raise InputError(f"Matern: nu must be 0.5, 1.5 or 2.5, not {self.nu!r}")
+        require_positive("Matern: nu", self.nu)
 
     def cov(self, x1: Any, x2: Any, a: Any) -> Any:
+        if self.nu not in _MARKOV:
+            return _matern_profile(float(self.nu))(a * abs(x1 - x2))
         scaled = sqrt(2 * self.nu) * a * abs(x1 - x2)
         degree = int(self.nu)
         polynomial = sum(
@@ -49,7 +55,9 @@ class Matern(Kernel):
         )
         return (1 + polynomial) * scaled.__array_namespace__().exp(-scaled)
 
-    def state_space(self) -> StateSpace:
+    def state_space(self) -> StateSpace | None:
+        if self.nu not in _MARKOV:
+            return None
         size = int(self.nu) + 1
         identity = np.eye(size)
         drift = np.eye(size, k=1)
@@ -66,3 +74,14 @@ class Matern(Kernel):
 
     def oracle_scale(self, smoothness: float, n: int) -> float:
         return rescaling_rate(self.nu, smoothness, n)
+
+
+@lru_cache(maxsize=512)
+def _matern_profile(nu: float) -> Profile:
+    # As a gamma mixture of squared exponentials it cannot overflow, as Bessel functions would.
+    variances, weights = gamma_rule(nu)
+    return Profile.of(
+        lambda r: np.sum(weights * np.exp(-np.minimum(r[..., None] ** 2 / variances, 200) / 2), -1),
+        10 + 45 / sqrt(2 * nu),
+        1.0,
+    )
