@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Any
 from hbgp.errors import ConvergenceWarning, InputError
 
 if TYPE_CHECKING:
-    from hbgp import aggregation, hyperpriors, kernels, model, partitions, sequence, studies
+    from hbgp import (
+        aggregation,
+        blocks,
+        hyperpriors,
+        kernels,
+        likelihoods,
+        model,
+        partitions,
+        sequence,
+        studies,
+    )
     from hbgp.fitting import fit
     from hbgp.prediction import Posterior
     from hbgp.result import Fit, load
@@ -17,9 +27,11 @@ __all__ = [
     "InputError",
     "Posterior",
     "aggregation",
+    "blocks",
     "fit",
     "hyperpriors",
     "kernels",
+    "likelihoods",
     "load",
     "model",
     "partitions",

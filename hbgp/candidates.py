@@ -1,21 +1,24 @@
 """Tabulating the experts of one partition, and choosing how many experts to have."""
 
+import math
 from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
 
 from hbgp import partitions
+from hbgp.adaptation import regularity
+from hbgp.adaptation.regularity import Member
 from hbgp.adaptation.resolution import Resolved, resolve
 from hbgp.aggregation import Blend, Glue
 from hbgp.errors import InputError
+from hbgp.hyperpriors import ModelWeights
 from hbgp.layout import Layout
 from hbgp.leave_one_out import leave_one_out
 from hbgp.options import MOST_EXPERTS
 from hbgp.parallel import Executor
 from hbgp.partitions import Partition
-from hbgp.priors import PriorBinder
-from hbgp.solvers import solver_for
+from hbgp.priors import Prior, PriorBinder, regularity_prior
 from hbgp.solvers.ladder import Ladder, TooFineError
 
 _FEWEST_SITES = 16
@@ -26,10 +29,10 @@ _OPTIMISM = 1.0
 
 @dataclass(frozen=True)
 class Candidate:
-    """A partition, with one table for each expert or one for them all."""
+    """A partition, with tables for each expert, or for them all: one for each regularity."""
 
     partition: Partition
-    tables: list[Resolved]
+    tables: list[list[Member]]
 
 
 def choose(
@@ -43,12 +46,15 @@ def choose(
             return _search(layout, priors, run)
         m = round(len(layout.x) ** (1 / 3))
     try:
-        return _candidate(layout, _partition(layout, m), priors, run, limit=len(layout.x)), {}
-    except TooFineError:
+        return _candidate(layout, _partition(layout, m), priors, run, hurried=False), {}
+    except TooFineError as error:
+        linear = (
+            "" if settings.latent else ", or Matern(0.5), (1.5) or (2.5), which have no such limit"
+        )
         raise InputError(
             f"experts={m} is too few for {settings.kernel} on these data: an expert would need "
-            f"more than {solver_for(settings.kernel).capacity:,} points to follow their detail. "
-            "Use more experts, experts='auto', or a Matern kernel, which has no such limit"
+            f"more than {error.args[0]:,} points to follow their detail. "
+            f"Use more experts, or experts='auto'{linear}"
         ) from None
 
 
@@ -61,14 +67,13 @@ def _search(
     """
     sites = 1 + int(np.count_nonzero(np.diff(layout.x)))
     most = min(max(sites // _FEWEST_SITES, 1), MOST_EXPERTS)
-    limit = solver_for(layout.settings.kernel).comfortable
     scores: dict[int, float] = {}
     best, failures = None, 0
     for m in (2**depth for depth in count()):
         if failures == _PATIENCE or m > most:
             break
         try:
-            candidate = _candidate(layout, _partition(layout, m), priors, run, limit)
+            candidate = _candidate(layout, _partition(layout, m), priors, run, hurried=True)
         except TooFineError:
             continue
         size = len(candidate.partition)
@@ -79,7 +84,7 @@ def _search(
     if best is None:
         raise InputError(
             f"x has detail too fine for {layout.settings.kernel} on "
-            f"{layout.settings.partition} cells; use a Matern kernel or partition='equal_count'"
+            f"{layout.settings.partition} cells; give experts=, or partition='equal_count'"
         )
     return best, scores
 
@@ -89,18 +94,17 @@ def _partition(layout: Layout, m: int) -> Partition:
 
 
 def _candidate(
-    layout: Layout, partition: Partition, priors: PriorBinder, run: Executor, limit: int
+    layout: Layout, partition: Partition, priors: PriorBinder, run: Executor, hurried: bool
 ) -> Candidate:
-    ladders = [replace(ladder, limit=limit) for ladder in layout.ladders(partition)]
-    levels = run(Ladder.first_level, ladders)
+    ladders = [replace(ladder, hurried=hurried) for ladder in layout.ladders(partition)]
+    if hurried:  # refuse early, before any expert is tabulated
+        run(Ladder.first_level, ladders)
 
-    def table(group: range) -> Resolved:
-        members = tuple(ladders[k] for k in group)
-        width = max(ladder.sites.x[-1] for ladder in members)
-        width -= min(ladder.sites.x[0] for ladder in members)
-        bound = priors(len(partition), width, max(one.sites.finest_scale() for one in members))
-        level = max(levels[k] for k in group)
-        return resolve(members, bound, layout.kernel_scale(partition), level)
+    def table(group: range) -> list[Member]:
+        own = tuple(ladders[k] for k in group)
+        width = max(one.sites.x[-1] for one in own) - min(one.sites.x[0] for one in own)
+        bound = priors(len(partition), width, max(one.sites.finest_scale() for one in own))
+        return _members(own, bound, layout.kernel_scale(partition), priors, len(layout.x))
 
     everyone = range(len(partition))
     shared = layout.settings.rule.local_stage.shared
@@ -108,8 +112,34 @@ def _candidate(
     return Candidate(partition, run(table, groups, label=f"tabulating {len(partition)} experts"))
 
 
+def _members(
+    ladders: tuple[Ladder, ...],
+    bound: tuple[Prior, ...],
+    scale: float,
+    priors: PriorBinder,
+    rows: int,
+) -> list[Member]:
+    """One expert's tables."""
+    given = priors.given.get("regularity")
+    if given is None:
+        return [Member(math.nan, 1.0, resolve(ladders, bound, scale))]
+
+    def tabulate(log_regularity: float, rival: float) -> Resolved:
+        return resolve(
+            tuple(one.at_regularity(log_regularity) for one in ladders), bound, scale, rival
+        )
+
+    if isinstance(given, ModelWeights):
+        log_weights = given.log_weights(priors.n * ladders[0].sites.rows / rows) * (not priors.flat)
+        members = regularity.over_values(np.array(given.values), log_weights, tabulate)
+        return [replace(members[0], weight=1.0)] if priors.flat else members
+    learn = regularity.best_value if priors.flat else regularity.over_prior
+    return learn(regularity_prior(given, priors.kernel), tabulate)
+
+
 def _score(layout: Layout, candidate: Candidate, run: Executor) -> float:
     """The log density of each row given the others, summed, less the experts' optimism."""
     rule = Blend() if layout.settings.rule.local_stage.overlap else Glue()
-    densities = leave_one_out(layout, rule, candidate.partition, candidate.tables, run)
+    tables = [members[0].resolved for members in candidate.tables]
+    densities = leave_one_out(layout, rule, candidate.partition, tables, run)
     return float(densities.sum()) - _OPTIMISM * len(candidate.partition)

@@ -1,6 +1,7 @@
 """Compiling JAX programs once, in float64, from any thread, with a cache on disk."""
 
 import functools
+import math
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
@@ -16,6 +17,7 @@ from numpyro.distributions import Distribution
 
 # NumPyro's handler stack and JAX's cache settings are unlocked globals.
 _LOCK = threading.RLock()
+_BATCHES = (1024, 8192)
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -64,6 +66,19 @@ def fused(function: Callable[..., Any]) -> Callable[..., Any]:
         return set_xla_metadata(result, xla_cpu_small_call="true", inlineable="false")
 
     return hinted
+
+
+def elementwise(program: Callable[..., Any], static: Any, *arrays: np.ndarray) -> np.ndarray:
+    """Apply a `compiled` elementwise program to arrays of any shape, in batches of fixed size.
+
+    Axes that the program puts in front are kept.
+    """
+    shape = np.broadcast_shapes(*(array.shape for array in arrays))
+    count = math.prod(shape)
+    size = _BATCHES[count > 2 * _BATCHES[0]]
+    batches = [np.resize(np.broadcast_to(v, shape), (-(-count // size), size)) for v in arrays]
+    values = np.concatenate([program(static, *batch) for batch in zip(*batches, strict=True)], -1)
+    return values[..., :count].reshape(*values.shape[:-1], *shape)
 
 
 def _leaf_order(numbered: Any) -> Iterator[int]:

@@ -8,6 +8,11 @@ from scipy.special import ndtr, ndtri
 
 from hbgp.errors import InputError, require_positive
 
+SAMPLES = 2000
+#: More components than this are MCMC draws, whose quantiles are best read off.
+_MOST_SOLVED = 300
+_GOLDEN = (5**0.5 - 1) / 2
+
 
 @dataclass(frozen=True)
 class Mixture:
@@ -22,8 +27,17 @@ class Mixture:
         mean = self.weights @ self.means
         return mean, self.weights @ (self.variances + (self.means - mean) ** 2)
 
+    def samples(self, count: int) -> np.ndarray:
+        """Evenly spread values from each point's law, as (count, P). They are not joint paths."""
+        ranks = (np.arange(count) + 0.5) / count
+        chosen = np.searchsorted(np.cumsum(self.weights)[:-1], ranks)
+        normals = ndtri(ranks[np.argsort(np.argsort(np.arange(count) * _GOLDEN % 1))])
+        return np.asarray(self.means[chosen] + np.sqrt(self.variances[chosen]) * normals[:, None])
+
     def interval(self, level: float) -> np.ndarray:
         """The central interval as (2, P), by Newton's method kept inside a shrinking bracket."""
+        if len(self.weights) > _MOST_SOLVED and self.weights.max() < 1 / _MOST_SOLVED:
+            return quantile_interval(self.samples(max(len(self.weights), SAMPLES)), level)
         sign = np.array([[1.0], [-1.0]])  # the upper end is the lower end of the mirror image
         tail, sds = (1 - level) / 2, np.sqrt(self.variances)
         means, score = sign[:, None] * self.means, ndtri(tail)
@@ -76,6 +90,12 @@ def band(
         np.array([np.max(np.abs(path - center) / sd) for path in paths]), level, inflate
     )
     return center - reach, center + reach
+
+
+def quantile_interval(samples: np.ndarray, level: float) -> np.ndarray:
+    """Each column's central interval, as (2, P). Its ends are values that occur."""
+    beyond = int(len(samples) * (1 - level) / 2)
+    return np.sort(samples.T.copy())[:, [beyond, -1 - beyond]].T
 
 
 def check_set(level: float, inflate: float) -> None:

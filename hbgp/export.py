@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hbgp.nodes import NAMES
+from hbgp.nodes import COLUMNS
 from hbgp.record import Record
 
 _DIMENSIONS = ("chain", "draw", "expert")
@@ -29,13 +29,18 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
     groups = [record.group(int(k)) for k in experts]
     parts = {group: record.adapted[group] for group in groups}
     sampled = bool(record.adapted[0].statistics)
-    shape = (sampling.chains, sampling.draws) if len(record.adapted[0].nodes) > 1 else (1, 1)
+    shape = (
+        (sampling.chains, sampling.draws)
+        if max(len(part.nodes) for part in record.adapted) > 1
+        else (1, 1)
+    )
     rng = np.random.default_rng(record.settings.seed)
     points = {
         group: part.nodes.points if sampled else part.nodes.resample(shape[0] * shape[1], rng)
         for group, part in parts.items()
     }
-    draws = np.exp(np.stack([points[group] for group in groups], axis=1)).reshape(*shape, -1, 3)
+    draws = np.exp(np.stack([points[group] for group in groups], axis=1))
+    draws = draws.reshape(*shape, *draws.shape[1:])
     coords = {"chain": np.arange(shape[0]), "draw": np.arange(shape[1])}
 
     def dataset(variables: dict[str, np.ndarray], **more: np.ndarray) -> xr.Dataset:
@@ -44,7 +49,8 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
 
     tree = {
         "posterior": dataset(
-            dict(zip(NAMES, np.moveaxis(draws, 3, 0), strict=True)), expert=experts
+            {name: draws[..., COLUMNS.index(name)] for name in record.settings.prior_texts},
+            expert=experts,
         ),
         "observed_data": xr.Dataset({"y": ("row", data.y)}),
         "constant_data": xr.Dataset({"x": ("row", data.x)}),

@@ -2,15 +2,16 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
-from hbgp.adaptation.schemes import PLUG_IN, Adapted, adapt
+from hbgp.adaptation.schemes import PLUG_IN, Adapted, Job, adapt
 from hbgp.aggregation import Rule
 from hbgp.candidates import choose
-from hbgp.errors import ConvergenceWarning
-from hbgp.inputs import read_data
+from hbgp.errors import ConvergenceWarning, InputError
 from hbgp.kernels import Kernel
 from hbgp.layout import Layout
+from hbgp.likelihoods import Likelihood
 from hbgp.options import resolve
 from hbgp.parallel import executor
 from hbgp.priors import PriorBinder
@@ -20,12 +21,13 @@ from hbgp.result import Fit
 
 def fit(
     x: Any,
-    y: Any,
+    y: Any = None,
     *,
     kernel: str | Kernel = "auto",
     priors: Mapping[str, Any] | None = None,
     mean: str = "constant",
-    likelihood: str = "gaussian",
+    likelihood: str | Likelihood = "gaussian",
+    exposure: Any = None,
     adaptation: str = "nuts",
     experts: int | str = "auto",
     aggregation: str | Rule = "blend",
@@ -38,22 +40,26 @@ def fit(
     workers: int | None = None,
     missing: str = "raise",
 ) -> Fit:
-    """Fit ``y = f(x) + noise``, with a Gaussian-process prior on f in each of m local experts.
+    """Fit a curve f, with a Gaussian-process prior in each of m local experts.
 
     Parameters
     ----------
     x, y
         One input and the observations: arrays, lists, Series or DataFrames, matched by position.
-        x may hold datetimes, and is then measured in days.
+        x may hold datetimes, and is then measured in days. A sample or a series needs no y.
     kernel
         A kernel from `hbgp.kernels`, or its shorthand. "auto" is Matérn 5/2.
     priors
         For any of "a", "amplitude" and "noise_sd": a NumPyro distribution in the data's units, or
         a number that fixes the value. Under MMLE a distribution's support is the search range.
+        "regularity" likewise frees the kernel's nu, Hurst index or alpha.
     mean
-        "constant", which has a flat prior and is integrated out, or "zero".
+        "constant", which has a vague prior and is integrated out, or "zero".
     likelihood
-        "gaussian".
+        A setting from `hbgp.likelihoods`, or its shorthand: "gaussian", "bernoulli", "probit",
+        "poisson", "density", "spectrum" or "drift".
+    exposure
+        For counts: the time, area or population behind each.
     adaptation
         How the hyperparameters are learned: "nuts" or "quadrature" for their posterior, "mmle" or
         "modified_mmle" for an estimate, or "fixed".
@@ -84,12 +90,19 @@ def fit(
     ConvergenceWarning
         If an expert still fails a check after its retries.
     """
-    options = resolve(**{key: value for key, value in locals().items() if key not in ("x", "y")})
+    keywords = {key: value for key, value in locals().items() if key not in ("x", "y", "exposure")}
+    options = resolve(**keywords)
     settings = options.settings
-    data = read_data(x, y, options.drop_missing)
+    if exposure is not None and not settings.likelihood.takes_exposure:
+        raise InputError(f"exposure has no meaning for likelihood={settings.likelihood}")
+    data = settings.likelihood.rows(x, y, exposure, options.drop_missing)
+    x_range, n = float(data.x.max() - data.x.min()), data.observations or len(data.x)
+    settings = replace(settings, kernel=settings.kernel.bind(x_range))
     layout = Layout.of(data, settings)
-    n, flat = len(layout.x), settings.adaptation in PLUG_IN
-    binder = PriorBinder(options.priors, settings.kernel, n, layout.x[-1], layout.y_scale, flat)
+    scales = x_range, layout.y_scale, None if settings.latent else layout.noise_scale
+    binder = PriorBinder(
+        options.priors, settings.kernel, n, *scales, settings.adaptation in PLUG_IN
+    )
 
     with executor(options.workers, options.progress) as run:
         candidate, scores = choose(layout, binder, run)
@@ -97,11 +110,11 @@ def fit(
 
         def learn(k: int) -> Adapted:
             rng, map_chains = layout.rng("adapt", k), run if len(tables) == 1 else map
-            return adapt(settings.adaptation, tables[k], n, settings.sampling, rng, map_chains)
+            return adapt(tables[k], Job(settings.adaptation, n, settings.sampling, rng, map_chains))
 
         adapted = run(learn, range(len(tables)), label=settings.adaptation)
 
-    levels = [table.level for table in tables]
+    levels = [max(member.resolved.level for member in members) for members in tables]
     record = Record(data, settings, candidate.partition, levels, adapted, scores)
     result = Fit(record, options.workers, layout)
     if any(part.diagnostics.problems for part in adapted):

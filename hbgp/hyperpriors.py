@@ -1,4 +1,7 @@
-"""Hyperpriors on the scale a, in the data's units. Any other NumPyro distribution works too."""
+"""Hyperpriors on the scale a, in the data's units, and on the regularity.
+
+Any other NumPyro distribution works too.
+"""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +17,15 @@ from scipy import special
 from hbgp.errors import InputError, require_positive
 from hbgp.kernels import IntegratedBrownian, Kernel
 
-__all__ = ["Exponential", "Gamma", "InverseGamma", "Oracle", "PowerGamma", "RateAdaptive"]
+__all__ = [
+    "Exponential",
+    "Gamma",
+    "InverseGamma",
+    "ModelWeights",
+    "Oracle",
+    "PowerGamma",
+    "RateAdaptive",
+]
 
 
 class PowerGamma(Distribution):
@@ -165,3 +176,33 @@ class Oracle:
     def bind(self, kernel: Kernel, n: int, m: int, x_range: float) -> float:
         """The value of a, in the data's units, for n rows in all."""
         return self.constant * kernel.oracle_scale(self.smoothness, n) / x_range
+
+
+@dataclass(frozen=True)
+class ModelWeights:
+    """A discrete prior on the regularity, with weights ``mu exp(-C n ε²)`` that favour smoothness.
+
+    ``ε = n^(-value / (2 value + 1))`` is each value's minimax rate, and n counts the expert's own
+    observations (van der Vaart and van Zanten 2007). `mu` is equal by default.
+    """
+
+    values: tuple[float, ...]
+    mu: tuple[float, ...] | None = None
+    C: float = 1.0
+
+    def __post_init__(self) -> None:
+        if np.ndim(self.values) != 1 or not 0 < len(set(self.values)) == len(self.values) <= 50:
+            raise InputError(f"ModelWeights: needs 1 to 50 distinct values, not {self.values!r}")
+        mu = [1.0] * len(self.values) if self.mu is None else self.mu
+        if np.shape(mu) != np.shape(self.values):
+            raise InputError("ModelWeights: mu needs one weight for each value")
+        for name, given in (("values", self.values), ("mu", mu)):
+            checked = (require_positive(f"ModelWeights: each of {name}", value) for value in given)
+            object.__setattr__(self, name, tuple(checked))
+        if self.C != 0:
+            require_positive("ModelWeights: C", self.C)
+
+    def log_weights(self, n: float) -> np.ndarray:
+        """The log prior weight of each value, up to a constant."""
+        values = np.array(self.values)
+        return np.asarray(np.log(np.array(self.mu)) - self.C * n ** (1 / (2 * values + 1)))

@@ -22,6 +22,10 @@ class Axis:
     #: The names of all columns of x, of which only `name` varied.
     columns: tuple[str, ...] = ("x",)
 
+    @classmethod
+    def named(cls, name: str, is_time: bool = False) -> "Axis":
+        return cls(name, is_time, (name,))
+
     def encode(self, values: Any) -> np.ndarray:
         """New x values as floats."""
         if (
@@ -42,7 +46,7 @@ class Axis:
         if is_time != self.is_time and len(floats):
             kind = "dates or times" if self.is_time else "numbers"
             raise InputError(f"x_new must hold {kind}, as x did")
-        _require_finite("x_new", floats, "remove them")
+        require_finite("x_new", floats, "remove them")
         return floats
 
     def decode(self, floats: np.ndarray) -> np.ndarray:
@@ -54,50 +58,99 @@ class Axis:
 
 @dataclass(frozen=True)
 class Data:
-    """Finite rows, in the caller's order."""
+    """Finite rows, in the caller's order. A row's weight multiplies its log likelihood."""
 
     x: np.ndarray
     y: np.ndarray
     axis: Axis
     y_name: str
     dropped: int
+    weight: np.ndarray | None = None
+    #: How many observations the rows were made from, if they are bins, increments or the like.
+    observations: int | None = None
 
 
-def read_data(x: Any, y: Any, drop_missing: bool) -> Data:
+def read_data(x: Any, y: Any, drop_missing: bool, exposure: Any = None) -> Data:
     """Check x and y, and raise `InputError` for whatever cannot be fitted."""
     inputs = {name: _as_floats("x", column) for name, column in _columns("x", x).items()}
-    outputs = _columns("y", y)
-    if len(outputs) > 1:
-        raise InputError(f"y must be one column, not {len(outputs)}; fit each on its own")
-    ((y_name, y_column),) = outputs.items()
-    y, y_is_time = _as_floats("y", y_column)
-    if y_is_time:
-        raise InputError("y must hold numbers, not dates or times; were x and y swapped?")
     n = len(next(iter(inputs.values()))[0])
-    if n != len(y):
-        raise InputError(f"x has {n} rows and y has {len(y)}; they must have the same length")
-
-    kept = np.isfinite(y)
-    for label, values in [*(("x", values) for values, _ in inputs.values()), ("y", y)]:
-        if not drop_missing:
-            _require_finite(label, values, "remove them, or pass missing='drop'")
-        kept &= np.isfinite(values)
-    if kept.sum() < 3:
-        raise InputError(f"x and y need at least 3 complete rows, not {kept.sum()}")
-
+    y_name, y = _numbers("y", y, n)
+    others = {"y": y} if exposure is None else {"y": y, "exposure": read_exposure(exposure, n)}
+    kept = _complete([*(("x", v) for v, _ in inputs.values()), *others.items()], drop_missing)
     varying = [name for name, (values, _) in inputs.items() if np.ptp(values[kept]) > 0]
-    if not varying:
-        raise InputError("x is constant; a curve needs at least two distinct x values")
     if len(varying) > 1:
         raise InputError(f"x has {len(varying)} varying columns, {varying}; hbgp fits one input")
-    x, is_time = inputs[varying[0]]
-    x, y = x[kept], y[kept]
-    if np.ptp(y) == 0:
-        raise InputError(f"y is constant, always {y[0]:g}; there is no curve or noise to estimate")
-    for label, values in (("x", x), ("y", y)):
-        if np.abs(values).max() > 1e100 or np.ptp(values) < 1e-100:
-            raise InputError(f"{label} must have a size between 1e-100 and 1e100; rescale it")
-    return Data(x, y, Axis(varying[0], is_time, tuple(inputs)), y_name, n - len(y))
+    name = varying[0] if varying else next(iter(inputs))
+    x, y = inputs[name][0][kept], y[kept]
+    _require_spread("x", x)
+    if np.ptp(y):
+        _require_spread("y", y)
+    weight = None if exposure is None else others["exposure"][kept]
+    return Data(x, y, Axis(name, inputs[name][1], tuple(inputs)), y_name, n - len(y), weight)
+
+
+def read_sample(x: Any, drop_missing: bool) -> tuple[np.ndarray, Axis, int]:
+    """The values of one column, how it was given, and how many were dropped."""
+    name, column = _only_column("x", x)
+    values, is_time = _as_floats("x", column)
+    kept = values[_complete([("x", values)], drop_missing)]
+    _require_spread("x", kept)
+    return kept, Axis.named(name, is_time), len(values) - len(kept)
+
+
+def read_exposure(exposure: Any, n: int) -> np.ndarray:
+    """One exposure for each of n rows, from as many or from one number. Missing ones are NaN."""
+    _, values = _numbers("exposure", [exposure] * n if np.isscalar(exposure) else exposure, n)
+    if np.any(values <= 0):
+        row = np.argmax(values <= 0)
+        raise InputError(f"exposure must be positive, but row {row} is {values[row]:g}")
+    return values
+
+
+def require_rows(label: str, data: Data, valid: np.ndarray, wanted: str) -> None:
+    """Refuse the data unless y is `valid` in every row."""
+    if not valid.all():
+        row = np.argmin(valid)
+        place = f"row {row}" + " of those kept" * bool(data.dropped)
+        raise InputError(
+            f"{label} has {np.sum(~valid)} value(s) of the wrong kind, first {data.y[row]:g} at "
+            f"{place}: each must be {wanted}"
+        )
+
+
+def _only_column(label: str, values: Any) -> tuple[str, Any]:
+    table = _columns(label, values)
+    if len(table) > 1:
+        raise InputError(f"{label} must be one column, not {len(table)}")
+    return next(iter(table.items()))
+
+
+def _numbers(label: str, values: Any, n: int) -> tuple[str, np.ndarray]:
+    name, column = _only_column(label, values)
+    floats, is_time = _as_floats(label, column)
+    if is_time:
+        raise InputError(f"{label} must hold numbers, not dates; were x and {label} swapped?")
+    if len(floats) != n:
+        raise InputError(f"x has {n} rows and {label} has {len(floats)}; the lengths must agree")
+    return name, floats
+
+
+def _complete(columns: list[tuple[str, np.ndarray]], drop_missing: bool) -> np.ndarray:
+    """Which rows are finite in every column."""
+    if not drop_missing:
+        for label, values in columns:
+            require_finite(label, values, "remove them, or pass missing='drop'")
+    kept = np.all([np.isfinite(values) for _, values in columns], axis=0)
+    if kept.sum() < 3:
+        raise InputError(f"the data need at least 3 complete rows, not {kept.sum()}")
+    return np.asarray(kept)
+
+
+def _require_spread(label: str, values: np.ndarray) -> None:
+    if np.ptp(values) == 0:
+        raise InputError(f"{label} is constant; it needs at least two distinct values")
+    if np.abs(values).max() > 1e100 or np.ptp(values) < 1e-100:
+        raise InputError(f"{label} must have a size between 1e-100 and 1e100; rescale it")
 
 
 def _columns(label: str, values: Any) -> dict[str, Any]:
@@ -154,7 +207,7 @@ def _as_floats(label: str, column: Any) -> tuple[np.ndarray, bool]:
     return floats, array.dtype.kind == "M"
 
 
-def _require_finite(label: str, values: np.ndarray, remedy: str) -> None:
+def require_finite(label: str, values: np.ndarray, remedy: str) -> None:
     bad = np.flatnonzero(~np.isfinite(values))
     if len(bad):
         rows = ", ".join(map(str, bad[:5])) + ", ..." * (len(bad) > 5)

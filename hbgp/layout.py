@@ -23,6 +23,7 @@ class Layout:
     order: np.ndarray
     x: np.ndarray
     y: np.ndarray
+    weight: np.ndarray | None
     origin: float
     center: float
 
@@ -32,14 +33,22 @@ class Layout:
         x = data.x[order]
         if np.any(x[1:] == x[:-1]):  # order ties too, so that the caller's order has no effect
             order = np.lexsort((data.y, data.x))
-        y = data.y[order]
-        center = float(y.mean()) if settings.mean == "constant" else 0.0
-        return cls(settings, order, x - x[0], y - center, float(x[0]), center)
+        y, weight = data.y[order], None if data.weight is None else data.weight[order]
+        centered = settings.mean == "constant" and not settings.latent
+        center = float(np.average(y, weights=weight)) if centered else 0.0
+        return cls(settings, order, x - x[0], y - center, weight, float(x[0]), center)
 
     @cached_property
     def y_scale(self) -> float:
-        """The sd of y; with a zero mean, its root mean square."""
-        return float(np.sqrt(np.mean(self.y**2)))
+        """The size of f: the sd of y, with a zero mean its root mean square, or 1 if latent."""
+        return (
+            1.0 if self.settings.latent else float(np.sqrt(np.average(self.y**2, 0, self.weight)))
+        )
+
+    @cached_property
+    def noise_scale(self) -> float:
+        """The noise_sd at which y would be all noise."""
+        return self.y_scale * (1.0 if self.weight is None else float(np.sqrt(self.weight.mean())))
 
     def kernel_scale(self, partition: Partition) -> float:
         return len(partition) if self.settings.rule.local_stage.widened else 1.0
@@ -51,11 +60,24 @@ class Layout:
         """Each expert's rows."""
         settings = self.settings
         constant = settings.mean == "constant" and not settings.rule.local_stage.shared
-        floor = NOISE_FLOOR * (float(np.std(self.y)) + 1e-3 * self.y_scale)
+        floor = NOISE_FLOOR * self.noise_scale * (float(np.std(self.y)) / self.y_scale + 1e-3)
+        floor *= not settings.latent
+        keep_rows = bool(settings.latent and settings.latent.linear_range is None)
         return [
-            Ladder(settings.kernel, merge_ties(self.x[rows], self.y[rows]), constant, floor)
+            Ladder(
+                settings.kernel,
+                merge_ties(*self.take(rows), keep_rows),
+                constant,
+                floor,
+                settings.latent,
+            )
             for rows in self.rows(partition)
         ]
+
+    def take(self, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """x, y and the weight of some rows."""
+        weight = np.broadcast_to(1.0, self.x.shape) if self.weight is None else self.weight
+        return self.x[rows], self.y[rows], weight[rows]
 
     def rng(self, purpose: str, *indices: int) -> np.random.Generator:
         """A stream that depends on the seed and on what it is for, and not on who asks first."""

@@ -4,10 +4,10 @@ import numpy as np
 
 from hbgp.adaptation.resolution import Resolved
 from hbgp.aggregation import Blend, Glue
-from hbgp.evidence.exact import Scaling
 from hbgp.layout import Layout
 from hbgp.parallel import Executor
 from hbgp.partitions import Partition
+from hbgp.solvers.base import Scaling
 
 #: Beyond this many rows for each site, the fit is interpolated to the rows.
 _OVERSAMPLING = 4
@@ -20,28 +20,41 @@ def leave_one_out(
 
     Where experts overlap, the row is left out of both, and their predictions are blended.
     """
+    latent = layout.settings.latent
 
-    def local(k: int, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        x = layout.x[rows]
-        error, variance = _errors(tables[k], x, layout.y[rows])
-        weight = np.exp(rule.log_weight(partition, k, x, variance))
-        return weight * error, weight * variance
+    def local(k: int, rows: slice) -> np.ndarray:
+        x, y, weight = layout.take(rows)
+        fitted, leverage, variance = _fitted(tables[k], x)
+        if latent:
+            _, score, information = weight * latent.derivatives(y, fitted)
+        else:
+            score, information = weight * (y - fitted), weight
+        # Taking the row's own information back out of f leaves what the others say.
+        spread = leverage / np.maximum(1 - leverage * np.maximum(information, 0.0), 1e-9)
+        last = fitted if latent else variance / weight
+        parts = np.array([fitted - spread * score, variance * spread, last])
+        return np.asarray(parts * np.exp(rule.log_weight(partition, k, x, leverage)))
 
-    windows = layout.rows(partition)
-    error, variance = np.zeros((2, len(layout.x)))
+    windows, totals = layout.rows(partition), np.zeros((3, len(layout.x)))
     for rows, part in zip(windows, run(local, range(len(windows)), windows), strict=True):
-        error[rows] += part[0]
-        variance[rows] += part[1]
-    return np.asarray(-0.5 * (np.log(2 * np.pi * variance) + error**2 / variance))
+        totals[:, rows] += part
+    _, y, weight = layout.take(slice(None))
+    if not latent:
+        mean, variance = totals[0], totals[1] + totals[2]
+        return np.asarray(-0.5 * (np.log(2 * np.pi * variance) + (y - mean) ** 2 / variance))
+    # Laplace's method again, about the fit to all rows. Terms free of f are left out.
+    mean, variance, fitted = totals
+    value, score, information = weight * latent.derivatives(y, fitted)
+    gain, pull = 1 + variance * np.maximum(information, 0.0), (fitted - mean) / variance
+    squares = variance * (pull**2 - (score - pull) ** 2 / gain)
+    return np.asarray(value - 0.5 * (np.log(gain) + squares))
 
 
-def _errors(table: Resolved, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """One expert's leave-one-out errors, and their variances."""
+def _fitted(table: Resolved, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """At an expert's rows: f's mean, its variance over the noise variance, and the latter."""
     (ladder,) = table.ladders
     solver = ladder.solver(table.level)
-    # The heaviest cluster's centre lies within one mode, which the overall mean need not.
-    weights, means, _ = table.quadrature.clusters(1)
-    a, ratio, variance = Scaling.of([solver]).arguments(means[[weights.argmax()]])
+    a, ratio, variance = Scaling.of([solver]).arguments(table.quadrature.typical()[None])
 
     grid, knots = ladder.sites.x, solver.sites.x
     if len(grid) > _OVERSAMPLING * len(knots):
@@ -55,5 +68,4 @@ def _errors(table: Resolved, x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, 
         slopes = np.diff(mean) / np.diff(grid)
         bends = np.pad(np.diff(slopes) / (grid[2:] - grid[:-2]), 1, "edge")
         fitted += (bends[1:] + bends[:-1])[cell] / 2 * (x - grid[cell]) * (x - grid[cell + 1])
-    room = np.maximum(1 - np.interp(x, grid, leverage), 1e-9)
-    return (y - fitted) / room, variance / room
+    return fitted, np.interp(x, grid, leverage), variance

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 NAMES = ("a", "amplitude", "noise_sd")
+#: The columns of nodes that include a learned regularity.
+COLUMNS = (*NAMES, "regularity")
 
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], float)
 
@@ -44,34 +46,33 @@ class Nodes:
         chosen = np.searchsorted(np.cumsum(self.weights)[:-1], targets)
         return self.points[rng.permutation(chosen)]
 
-    def clusters(self, depth: int, tilt: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Weights, means and covariances after `depth` rounds of cuts across the longest axis.
+    def typical(self) -> np.ndarray:
+        """The heavier half's centre, which lies within one mode, as the mean need not."""
+        weights, means, _ = self.clusters(1)
+        return np.asarray(means[weights.argmax()])
+
+    def labels(self, depth: int, tilt: float = 0.0) -> np.ndarray:
+        """Each point's cluster, after `depth` rounds of cuts across the clusters' longest axes.
 
         A cut at the mean separates distant modes early, however unequal their mass. In placing
         the cuts a point counts ``exp(tilt * distance from the centre)`` times, which gives the
         tails smaller clusters.
         """
-        center = self.mean()
-        points, size = (self.points - center).T, self.points.shape[1]
-        products = (points[:, None] * points).reshape(size**2, -1)
-        features = np.vstack([np.ones(len(self)), points, products]) * self.weights
-        tilted = features * np.exp(tilt * np.minimum(np.linalg.norm(points, axis=0), 6.0))
-
-        def moments(features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-            sums = np.array([np.bincount(labels, row) for row in features]).T
-            averages = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
-            means, squares = averages[:, :size], averages[:, size:].reshape(-1, size, size)
-            return sums[:, 0], means, squares - means[:, :, None] * means[:, None]
-
+        points, features = self._features
+        features = features * np.exp(tilt * np.minimum(np.linalg.norm(points, axis=0), 6.0))
         labels = np.zeros(len(self), int)
         for _ in range(depth):
-            _, means, covariances = moments(tilted)
+            _, means, covariances = self._moments(labels, features)
             axes = np.linalg.eigh(covariances)[1][:, :, -1]
             along = np.einsum("ij,ji->i", axes[labels], points)
             labels = 2 * labels + (along > np.sum(axes * means, axis=1)[labels])
-        weights, means, covariances = moments(features)
+        return labels
+
+    def clusters(self, depth: int, tilt: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The weights, means and covariances of the clusters that `labels` makes."""
+        weights, means, covariances = self._moments(self.labels(depth, tilt), self._features[1])
         used = weights > 0
-        return weights[used], means[used] + center, covariances[used]
+        return weights[used], means[used] + self.mean(), covariances[used]
 
     def condense(self, depth: int) -> "Nodes":
         """At most ``4 * 2**depth`` nodes that keep each cluster's mean and covariance."""
@@ -82,3 +83,17 @@ class Nodes:
         scales = np.sqrt(np.where(variances > 1e-14, variances, 0.0))
         offsets = np.einsum("kij,kj,pj->kpi", axes, scales, _TETRAHEDRON)
         return Nodes((means[:, None] + offsets).reshape(-1, 3), np.repeat(weights / 4, 4))
+
+    @property
+    def _features(self) -> tuple[np.ndarray, np.ndarray]:
+        """The centred points as columns, and the weighted monomials of degree up to 2."""
+        points = (self.points - self.mean()).T
+        products = (points[:, None] * points).reshape(-1, len(self))
+        return points, np.vstack([np.ones(len(self)), points, products]) * self.weights
+
+    def _moments(self, labels: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, ...]:
+        size = self.points.shape[1]
+        sums = np.array([np.bincount(labels, row) for row in features]).T
+        averages = sums[:, 1:] / np.maximum(sums[:, :1], 1e-300)
+        means, squares = averages[:, :size], averages[:, size:].reshape(-1, size, size)
+        return sums[:, 0], means, squares - means[:, :, None] * means[:, None]

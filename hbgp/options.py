@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from hbgp import aggregation as rules
-from hbgp import kernels, partitions
+from hbgp import kernels, likelihoods, partitions
 from hbgp.adaptation.nuts import Sampling
 from hbgp.adaptation.schemes import PLUG_IN, SCHEMES
 from hbgp.errors import InputError, require_choice, require_count
@@ -23,6 +23,7 @@ class Settings:
     """What a finished fit needs to know of its options. All of it can be saved."""
 
     kernel: kernels.Kernel
+    likelihood: likelihoods.Likelihood
     rule: rules.Rule
     partition: str
     mean: str
@@ -30,7 +31,13 @@ class Settings:
     experts: int | str
     sampling: Sampling
     seed: int
+    #: Each hyperparameter that the model has, with its prior in words.
     prior_texts: dict[str, str]
+
+    @property
+    def latent(self) -> likelihoods.Latent | None:
+        """The likelihood, if f cannot be integrated out under it."""
+        return self.likelihood if isinstance(self.likelihood, likelihoods.Latent) else None
 
 
 @dataclass(frozen=True)
@@ -49,7 +56,7 @@ def resolve(
     kernel: str | kernels.Kernel = "auto",
     priors: Mapping[str, Any] | None = None,
     mean: str = "constant",
-    likelihood: str = "gaussian",
+    likelihood: str | likelihoods.Likelihood = "gaussian",
     adaptation: str = "nuts",
     experts: int | str = "auto",
     aggregation: str | rules.Rule = "blend",
@@ -64,24 +71,36 @@ def resolve(
 ) -> Options:
     """Check the keywords of `hbgp.fit`, and refuse a combination that has no meaning."""
     kernel = _part("kernel", kernel, kernels.Kernel, kernels.SHORTHANDS)
-    priors = check_priors(priors, kernel)
-    require_choice("likelihood", likelihood, ("gaussian",))
+    likelihood = _part("likelihood", likelihood, likelihoods.Likelihood, likelihoods.SHORTHANDS)
+    latent = isinstance(likelihood, likelihoods.Latent)
+    priors = check_priors(priors, kernel, latent)
+    if "regularity" in priors and is_fixed("regularity", priors, kernel):
+        kernel = kernel.with_regularity(float(priors.pop("regularity")))
     require_choice("adaptation", adaptation, SCHEMES)
-    free = [name for name in NAMES if not is_fixed(name, priors, kernel)]
+    names = [*NAMES[: 2 if latent else 3], *["regularity"] * ("regularity" in priors)]
+    free = [name for name in names if not is_fixed(name, priors, kernel)]
     if adaptation == "fixed" and free:
         raise InputError(f"adaptation='fixed' needs a number in priors for {' and '.join(free)}")
     if adaptation == "modified_mmle" and "a" not in free:
         raise InputError("adaptation='modified_mmle' rescales an estimate of a, but priors fixes a")
-    rule = as_rule(aggregation, partition, gaussian=adaptation in PLUG_IN or not free)
+    if not free and not (latent and adaptation == "nuts"):
+        adaptation = "fixed"
+    rule = as_rule(aggregation, partition, gaussian=adaptation in PLUG_IN)
+    if rule.local_stage.shared and (latent or "regularity" in free):
+        raise InputError(
+            f"aggregation={aggregation!r} multiplies Gaussian experts that have one kernel, so it "
+            "needs Gaussian noise and a fixed regularity; use 'blend'"
+        )
     if not (isinstance(experts, str) and experts == "auto"):
         experts = require_count("experts, unless 'auto',", experts, 1, MOST_EXPERTS)
     chains = require_count("chains", chains, 1, 1000)
     settings = Settings(
         kernel=kernel,
+        likelihood=likelihood,
         rule=rule,
         partition=partition or rule.partitions[0],
         mean=require_choice("mean", mean, ("constant", "zero")),
-        adaptation=adaptation if free else "fixed",
+        adaptation=adaptation,
         experts=experts,
         sampling=Sampling(
             chains,
@@ -89,7 +108,7 @@ def resolve(
             require_count("draws", draws, 8, _MOST_DRAWS // chains),
         ),
         seed=require_count("seed", seed, 0, 2**128),
-        prior_texts={name: describe(name, priors, kernel) for name in NAMES},
+        prior_texts={name: describe(name, priors, kernel) for name in names},
     )
     return Options(
         settings,

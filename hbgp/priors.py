@@ -10,15 +10,15 @@ import jax.numpy as jnp
 import numpy as np
 from numpyro.distributions import Distribution, LogNormal
 
-from hbgp.compilation import compiled
+from hbgp.compilation import compiled, elementwise
 from hbgp.errors import InputError, require_choice, require_positive
-from hbgp.hyperpriors import Oracle, RateAdaptive
+from hbgp.hyperpriors import ModelWeights, Oracle, RateAdaptive
 from hbgp.kernels import Kernel
 from hbgp.nodes import NAMES
 
 #: Stands for an infinite bound on a logarithm; its exponential, squared, is still finite.
 UNBOUNDED = 300.0
-_BATCHES = (512, 8192)
+_REGULARITIES = (0.05, 20.0)
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Prior:
         return self.low == self.high
 
     @property
+    def bounds(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    @property
     def bounded(self) -> bool:
         return self.low > -UNBOUNDED or self.high < UNBOUNDED
 
@@ -48,10 +52,9 @@ class Prior:
             scale = float(self.distribution.scale)
             standard = (log_value - float(self.distribution.loc)) / scale
             return -0.5 * standard**2 - math.log(scale * math.sqrt(2 * math.pi))
-        size = _BATCHES[log_value.size > 2 * _BATCHES[0]]
-        batches = np.resize(log_value, (-(-log_value.size // size), size))
-        values = np.concatenate([_log_density(None, self.distribution, row) for row in batches])
-        return values[: log_value.size].reshape(log_value.shape)
+        return elementwise(
+            lambda prior, batch: _log_density(None, prior, batch), self.distribution, log_value
+        )
 
 
 @compiled
@@ -60,22 +63,46 @@ def _log_density(_: None, distribution: Distribution, log_value: Any) -> Any:
     return jnp.where(jnp.isfinite(value), value, -jnp.inf)
 
 
-def check_priors(priors: Mapping[str, Any] | None, kernel: Kernel) -> dict[str, Any]:
+def check_priors(priors: Mapping[str, Any] | None, kernel: Kernel, latent: bool) -> dict[str, Any]:
     """The user's priors as a dict, after every check that needs no data."""
     if not isinstance(priors, Mapping | None):
         raise InputError(f"priors must be a dict such as {{'a': 5.0}}, not {priors!r}")
     for name, given in (priors or {}).items():
-        require_choice("each key of priors", name, NAMES)
-        is_rule = name == "a" and isinstance(given, RateAdaptive | Oracle)
-        as_prior(name, given.bind(kernel, 100, 1, 1.0) if is_rule else given)
+        require_choice("each key of priors", name, (*NAMES, "regularity"))
+        if (name == "noise_sd" and latent) or (name == "a" and not kernel.has_scale):
+            owner = kernel if name == "a" else "this likelihood"
+            raise InputError(f"priors[{name!r}]: {owner} has no {name}")
+        if name == "regularity":
+            modelled = isinstance(given, ModelWeights)
+            for value in (
+                given.values if modelled else np.exp(regularity_prior(given, kernel).bounds)
+            ):
+                kernel.with_regularity(float(value))
+        else:
+            is_rule = name == "a" and isinstance(given, RateAdaptive | Oracle)
+            as_prior(name, given.bind(kernel, 100, 1, 1.0) if is_rule else given)
     return dict(priors or {})
+
+
+def regularity_prior(given: Any, kernel: Kernel) -> Prior:
+    """A distribution restricted to the kernel's range, and to `_REGULARITIES`; or a number."""
+    prior, (low, high) = as_prior("regularity", given), kernel.regularity_range
+    if prior.fixed:
+        return prior
+    low = max(prior.low, math.log(max(1.01 * low, _REGULARITIES[0])))
+    high = min(prior.high, math.log(min(0.99 * high, _REGULARITIES[1])))
+    if low >= high:
+        raise InputError(f"priors['regularity'] has no mass on the values that {kernel} allows")
+    return Prior(low, high, prior.distribution)
 
 
 def is_fixed(name: str, priors: Mapping[str, Any], kernel: Kernel) -> bool:
     """Whether the hyperparameter will have a single value."""
     if name not in priors:
-        return name == "amplitude" and kernel.self_similar
-    return not isinstance(priors[name], Distribution | RateAdaptive)
+        return {"a": not kernel.has_scale, "amplitude": kernel.self_similar}.get(
+            name, name == "regularity"
+        )
+    return not isinstance(priors[name], Distribution | RateAdaptive | ModelWeights)
 
 
 @dataclass(frozen=True)
@@ -87,18 +114,24 @@ class PriorBinder:
     n: int
     x_range: float
     y_scale: float
+    #: None for a latent f, where there is no noise and it is held at 1.
+    noise_scale: float | None
     #: Keep only each prior's support, as the range of a search.
     flat: bool
 
     def __call__(self, m: int, width: float, finest: float) -> tuple[Prior, ...]:
         """The priors of an expert, one of m, whose x spans `width` and shows a up to `finest`."""
-        defaults = {
-            # the median, the sd of the logarithm, and the search range
-            "a": (2 / width, 1.0, 0.01 / width, max(finest, 20 / width)),
-            "amplitude": (self.y_scale, 1.5, 1e-4 * self.y_scale, 1e3 * self.y_scale),
-            "noise_sd": (0.5 * self.y_scale, 1.5, 1e-7 * self.y_scale, 10 * self.y_scale),
-        }
-        return tuple(self._bind(name, m, *defaults[name]) for name in NAMES)
+        size, noise = self.y_scale, self.noise_scale
+        # The arguments are the median, the sd of the logarithm, and the search range.
+        a = self._bind("a", m, 2 / width, 1.0, 0.01 / width, max(finest, 20 / width))
+        if noise is None:
+            return (
+                a,
+                self._bind("amplitude", m, size, 1.0, 1e-3 * size, 1e2 * size),
+                Prior(0.0, 0.0),
+            )
+        amplitude = self._bind("amplitude", m, size, 1.5, 1e-4 * size, 1e3 * size)
+        return a, amplitude, self._bind("noise_sd", m, noise / 2, 1.5, 1e-7 * noise, 10 * noise)
 
     def _bind(self, name: str, m: int, median: float, sd: float, low: float, high: float) -> Prior:
         given = self.given.get(name)
@@ -122,13 +155,17 @@ def describe(name: str, priors: Mapping[str, Any], kernel: Kernel) -> str:
     """The prior in words, for summaries."""
     given = priors.get(name)
     if given is None:
-        return "fixed at the scale of y" if is_fixed(name, priors, kernel) else "default"
+        return "fixed by default" if is_fixed(name, priors, kernel) else "default"
     if isinstance(given, Distribution):
         names = ("concentration", "rate", "loc", "scale", "df", "low", "high")
         values = {key: getattr(given, key, None) for key in names}
         shown = [f"{key}={float(value):.4g}" for key, value in values.items() if value is not None]
         return f"{type(given).__name__}({', '.join(shown)})"
-    return repr(given) if isinstance(given, RateAdaptive | Oracle) else f"fixed at {float(given):g}"
+    return (
+        repr(given)
+        if isinstance(given, RateAdaptive | Oracle | ModelWeights)
+        else f"fixed at {float(given):g}"
+    )
 
 
 def as_prior(name: str, given: Any) -> Prior:

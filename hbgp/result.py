@@ -9,14 +9,18 @@ import numpy as np
 
 from hbgp.adaptation.schemes import PLUG_IN
 from hbgp.aggregation import Rule
+from hbgp.aggregation.base import Local
 from hbgp.errors import InputError, require_choice, require_count
-from hbgp.experts import Expert
+from hbgp.experts import expert_for
+from hbgp.inputs import read_exposure, require_finite
 from hbgp.layout import Layout
-from hbgp.nodes import NAMES
+from hbgp.likelihoods import Likelihood
+from hbgp.nodes import COLUMNS
 from hbgp.options import as_rule
 from hbgp.partitions import Partition
-from hbgp.prediction import Posterior
+from hbgp.prediction import LatentPosterior, Posterior
 from hbgp.record import Record
+from hbgp.responses import DensityGrid, transformed
 from hbgp.summary import Summary, summarise
 
 if TYPE_CHECKING:
@@ -33,6 +37,12 @@ class Fit:
     ----------
     x, y
         The rows that were fitted, as floats in the caller's order; times are days since 1970.
+        With exposure y is the rate, and for a sample or a series the rows are its bins,
+        periodogram or increments.
+    weight
+        Each row's exposure, or the like, or None.
+    likelihood, names
+        The setting, and the names of its hyperparameters.
     x_name, y_name
         Their names, taken from a Series or a DataFrame.
     axis
@@ -48,6 +58,8 @@ class Fit:
         self._record, self._workers = record, workers
         self._layout = layout or Layout.of(data, record.settings)
         self.x, self.y, self.axis = data.x, data.y, data.axis
+        self.weight, self.likelihood = data.weight, record.settings.likelihood
+        self.names = tuple(record.settings.prior_texts)
         self.x_name, self.y_name = data.axis.name, data.y_name
         origin = self._layout.origin
         self.partition = Partition(partition.cells + origin, partition.centers + origin)
@@ -56,7 +68,9 @@ class Fit:
     def __repr__(self) -> str:
         return f"<Fit of {len(self.y):,} rows by {self.n_experts} expert(s); see summary()>"
 
-    def predict(self, x_new: Any, target: str = "f", paths: int = 2000) -> Posterior:
+    def predict(
+        self, x_new: Any, target: str = "f", paths: int = 2000, exposure: Any = None
+    ) -> Posterior:
         """The posterior at `x_new`.
 
         Parameters
@@ -64,23 +78,38 @@ class Fit:
         x_new
             Points of the same kind as x, in any order.
         target
-            "f" for the curve, "y" for a new observation. "response", the mean of y, is f here.
+            "f" for the curve; "response" for the mean, probability, rate or density that it gives;
+            "y" for a new observation.
         paths
             How many joint paths the result's `band` and `ball` rest on.
+        exposure
+            For counts: it multiplies the response and y. By default 1.
         """
         noisy = require_choice("target", target, ("f", "response", "y")) == "y"
+        if noisy and not self.likelihood.predicts_y:
+            raise InputError(
+                f"likelihood={self.likelihood} has no new y at a given x; use 'response'"
+            )
+        if exposure is not None and (target == "f" or not self.likelihood.takes_exposure):
+            raise InputError("exposure applies to counts, with target='response' or 'y'")
         paths = require_count("paths", paths, 20, 1_000_000)
         x, layout = self.axis.encode(x_new), self._layout
         if not len(x):
             raise InputError("x_new is empty; give at least one point")
         if np.abs(x - layout.origin).max() > _FARTHEST * layout.x[-1]:
             raise InputError(f"x_new lies over {_FARTHEST:g} ranges of x away; check its units")
-        partition = self._record.partition
-        return Posterior(layout, partition, self._experts, x, noisy, paths, self._workers)
+        latent = layout.settings.latent
+        if latent is None or target == "f":
+            return self._latent(x, paths, noisy)
+        if latent.normalised:
+            return self._density.at(x, paths)
+        exposures = read_exposure(1.0 if exposure is None else exposure, len(x))
+        require_finite("exposure", exposures, "remove them")
+        return transformed(self._latent, latent, x, exposures, noisy, paths, layout)
 
     def quantiles(self, name: str, probabilities: Any) -> np.ndarray:
-        """Posterior quantiles of "a", "amplitude" or "noise_sd", as (probabilities, experts)."""
-        column, record = NAMES.index(require_choice("name", name, NAMES)), self._record
+        """Posterior quantiles of one of `names`, as (probabilities, experts)."""
+        column, record = COLUMNS.index(require_choice("name", name, self.names)), self._record
         probabilities = np.atleast_1d(np.asarray(probabilities, float))
         if not np.all((probabilities >= 0) & (probabilities <= 1)):
             raise InputError(f"probabilities must lie between 0 and 1, not {probabilities}")
@@ -108,7 +137,7 @@ class Fit:
 
     def summary(self) -> Summary:
         """What was fitted, the diagnostics of each expert, and a verdict."""
-        medians = {name: self.quantiles(name, 0.5)[0] for name in NAMES}
+        medians = {name: self.quantiles(name, 0.5)[0] for name in self.names}
         rows = [self._layout.x[rows].size for rows in self._layout.rows(self._record.partition)]
         return summarise(self._record, self.cells, rows, medians)
 
@@ -137,17 +166,32 @@ class Fit:
 
         write(self._record, path)
 
+    def _latent(self, x: np.ndarray, paths: int, noisy: bool = False) -> LatentPosterior:
+        partition = self._record.partition
+        return LatentPosterior(
+            self._layout, partition, self._experts, x, noisy, paths, self._workers
+        )
+
     @cached_property
-    def _experts(self) -> list[Expert]:
+    def _density(self) -> DensityGrid:
+        return DensityGrid.of(self._latent, self._record.data, self._layout)
+
+    @cached_property
+    def _experts(self) -> list[Local]:
         record, scale = self._record, self._layout.kernel_scale(self._record.partition)
         return [
-            Expert(ladder, record.levels[record.group(k)], scale, record.adapted[record.group(k)])
+            expert_for(
+                ladder, record.levels[record.group(k)], scale, record.adapted[record.group(k)]
+            )
             for k, ladder in enumerate(self._layout.ladders(record.partition))
         ]
 
 
-def load(path: str | os.PathLike[str]) -> Fit:
-    """Read a fit that `Fit.save` wrote. The file holds data only, and nothing in it is run."""
+def load(path: str | os.PathLike[str], likelihood: Likelihood | None = None) -> Fit:
+    """Read a fit that `Fit.save` wrote. The file holds data only, and nothing in it is run.
+
+    So a fit with a `Custom` likelihood needs that `likelihood` again.
+    """
     from hbgp.storage import read
 
-    return Fit(read(path))
+    return Fit(read(path, likelihood))

@@ -18,8 +18,8 @@ from scipy import ndimage, optimize, special
 from hbgp import hyperpriors, options
 from hbgp.adaptation.brackets import NEGLIGIBLE
 from hbgp.adaptation.diagnostics import Diagnostics
-from hbgp.adaptation.quadrature import TablePosterior
-from hbgp.adaptation.schemes import SCHEMES, sample_until_clean
+from hbgp.adaptation.nuts import Target
+from hbgp.adaptation.schemes import SCHEMES, Job, sample_until_clean
 from hbgp.credible import check_set
 from hbgp.errors import (
     ConvergenceWarning,
@@ -289,8 +289,8 @@ def fit(
         if adaptation == "nuts":
             # This is the local model with a fixed amplitude and noise, so it shares that sampler.
             held, rng = Prior(0.0, 0.0), np.random.default_rng(seed)
-            posterior = TablePosterior(evidence, (prior, held, held))  # type: ignore[arg-type]
-            adapted = sample_until_clean(posterior, nodes, settings.sampling, rng)
+            job = Job(adaptation, len(y), settings.sampling, rng)
+            adapted, _ = sample_until_clean(Target((prior, held, held), evidence), nodes, job)
             nodes, checks = adapted.nodes, adapted.diagnostics
     if checks.problems:
         warnings.warn("; ".join(checks.problems), ConvergenceWarning, stacklevel=2)

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from hbgp import aggregation, kernels
+from hbgp import aggregation, kernels, likelihoods
 from hbgp.adaptation.diagnostics import Diagnostics
 from hbgp.adaptation.nuts import Sampling
-from hbgp.adaptation.schemes import Adapted
+from hbgp.adaptation.schemes import Adapted, LatentDraws
 from hbgp.atomic import atomic_path
 from hbgp.errors import InputError
 from hbgp.export import to_tree
@@ -27,6 +27,7 @@ FORMAT_VERSION = 1
 _VERSION_KEY = "hbgp_format_version"
 _PARTS: dict[str, Mapping[str, Any]] = {
     "kernel": kernels.SHORTHANDS,
+    "likelihood": likelihoods.SHORTHANDS,
     "rule": aggregation.SHORTHANDS,
 }
 
@@ -36,14 +37,16 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     data, partition, settings = record.data, record.partition, asdict(record.settings)
     for name in _PARTS:
         kind = type(getattr(record.settings, name))
-        if _known(name).get(kind.__name__) is not kind:
+        own = _known(name).get(kind.__name__) is not kind
+        if own and name != "likelihood":
             raise InputError(f"a fit with your own {name}, {kind.__name__}, cannot be saved")
-        settings[name] = [kind.__name__, settings[name]]
+        settings[name] = None if own else [kind.__name__, settings[name]]
     description = {
         "settings": settings,
         "axis": asdict(data.axis),
         "y_name": data.y_name,
         "dropped": data.dropped,
+        "observations": data.observations,
         "scores": list(record.scores.items()),
     }
     checks = [asdict(part.diagnostics) for part in record.adapted]
@@ -58,9 +61,18 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     }
     if partition.owner is not None:
         variables["owner"] = ("sorted_row", partition.owner)
+    if data.weight is not None:
+        variables["row_weight"] = ("row", data.weight)
     tree = to_tree(record)
     text = json.dumps(description, default=lambda number: number.item())
     tree["hbgp"] = xr.DataTree(xr.Dataset(variables, attrs={"description": text}))
+    for k, part in enumerate(record.adapted):
+        if part.latent:
+            x, precision, center, values = part.latent
+            sites = {"x": ("site", x), "precision": ("site", precision), "center": ("one", center)}
+            tree[f"hbgp_f_{k}"] = xr.DataTree(
+                xr.Dataset(sites | {"values": (("node", "site"), values)})
+            )
     tree.attrs[_VERSION_KEY] = FORMAT_VERSION
     # Checksums turn a damaged file into an error, where it would otherwise give wrong numbers.
     encoding = {
@@ -73,7 +85,7 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
         tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
 
 
-def read(path: str | os.PathLike[str]) -> Record:
+def read(path: str | os.PathLike[str], likelihood: likelihoods.Likelihood | None) -> Record:
     """Load what `write` saved, or raise `InputError`."""
     if not Path(path).is_file():
         raise InputError(f"cannot load {path}: there is no such file")
@@ -87,7 +99,7 @@ def read(path: str | os.PathLike[str]) -> Record:
                     f"{path} has format version {version}, and this hbgp reads up to "
                     f"{FORMAT_VERSION}; upgrade hbgp"
                 )
-            return _record(tree)
+            return _record(tree, likelihood)
     except InputError:
         raise
     except (OSError, ValueError, LookupError, TypeError, RuntimeError) as error:
@@ -98,15 +110,19 @@ def _known(name: str) -> dict[str, type]:
     return {type(part).__name__: type(part) for part in _PARTS[name].values()}
 
 
-def _record(tree: xr.DataTree) -> Record:
+def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Record:
     def arrays(group: str) -> dict[Any, np.ndarray]:
         return {name: value.to_numpy() for name, value in tree[group].data_vars.items()}
 
     stored, description = arrays("hbgp"), json.loads(tree["hbgp"].attrs["description"])
     settings, axis = description["settings"], description["axis"]
     for name in _PARTS:
-        kind, fields = settings[name]
-        settings[name] = _known(name)[kind](**fields)
+        if settings[name] is not None:
+            kind, fields = settings[name]
+            settings[name] = _known(name)[kind](**fields)
+    if (settings["likelihood"] is None) != isinstance(likelihood, likelihoods.Likelihood):
+        raise InputError("load takes likelihood= for a fit with a Custom one, and for no other")
+    settings["likelihood"] = likelihood or settings["likelihood"]
     settings["sampling"] = Sampling(**settings["sampling"])
     statistics = arrays("expert_stats") if "expert_stats" in tree.children else {}
     ends = np.cumsum(stored["node_count"])
@@ -115,6 +131,7 @@ def _record(tree: xr.DataTree) -> Record:
             Nodes(stored["log_values"][start:stop], stored["weight"][start:stop]),
             Diagnostics(**{name: stored[name][k].item() for name in asdict(Diagnostics())}),
             {name: values[..., k] for name, values in statistics.items()},
+            LatentDraws(**arrays(f"hbgp_f_{k}")) if f"hbgp_f_{k}" in tree.children else None,
         )
         for k, (start, stop) in enumerate(zip(ends - stored["node_count"], ends, strict=True))
     ]
@@ -124,6 +141,8 @@ def _record(tree: xr.DataTree) -> Record:
         Axis(axis["name"], axis["is_time"], tuple(axis["columns"])),
         description["y_name"],
         description["dropped"],
+        stored.get("row_weight"),
+        description["observations"],
     )
     return Record(
         data,

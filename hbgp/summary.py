@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from hbgp.adaptation.schemes import PLUG_IN
+from hbgp.likelihoods import Gaussian
+from hbgp.options import Settings
 from hbgp.record import Record
 
 _SHOWN_EXPERTS = 12
@@ -15,6 +17,7 @@ _COLUMNS = {
     "a": ".3g",
     "amplitude": ".3g",
     "noise_sd": ".3g",
+    "regularity": ".3g",
     "r_hat": ".3f",
     "ess": ".0f",
     "divergences": "d",
@@ -54,7 +57,8 @@ class Summary:
         lines = [f"{label:<{width}}  {text}" for label, text in self.facts.items()]
         worst = sorted(self.experts, key=lambda row: (row["ok"], -row["retries"]))
         shown = sorted(worst[:_SHOWN_EXPERTS], key=lambda row: row["expert"])
-        names = list(_COLUMNS)[: 5 if np.isnan(self.max_r_hat) else None]
+        names = [name for name in _COLUMNS if name in self.experts[0]]
+        names = names[:-4] if np.isnan(self.max_r_hat) else names
         table = [[*names, "cell"]] + [
             [*(format(row[name], _COLUMNS[name]) for name in names), self.places[row["expert"]]]
             for row in shown
@@ -103,7 +107,7 @@ def summarise(
     ]
     return Summary(
         not failures,
-        _verdict(record.settings.adaptation, failures, int(np.sum(retries > 0))),
+        _verdict(record.settings, failures, int(np.sum(retries > 0))),
         facts,
         experts,
         float(r_hat.max()),
@@ -129,11 +133,14 @@ def _places(record: Record, cells: np.ndarray) -> list[str]:
 
 def _setup(record: Record) -> dict[str, str]:
     data, settings, m = record.data, record.settings, len(record.partition)
-    facts = {"rows": f"{len(data.y):,}"}
+    facts = {"rows": f"{data.observations or len(data.y):,}"}
     if data.dropped:
         facts["rows"] += f", after dropping {data.dropped:,} with missing or infinite values"
     if ignored := [name for name in data.axis.columns if name != data.axis.name]:
         facts["ignored"] = f"{', '.join(ignored)} (constant)"
+    if settings.likelihood != Gaussian():
+        approximate = settings.latent and settings.adaptation != "nuts"
+        facts["likelihood"] = f"{settings.likelihood}{', by Laplace' * bool(approximate)}"
     facts["kernel"] = f"{settings.kernel}, {settings.mean} mean"
     facts["priors"] = "; ".join(f"{name} {text}" for name, text in settings.prior_texts.items())
     if data.axis.is_time:
@@ -154,7 +161,8 @@ def _setup(record: Record) -> dict[str, str]:
     return facts
 
 
-def _verdict(adaptation: str, failures: list[str], resampled: int) -> str:
+def _verdict(settings: Settings, failures: list[str], resampled: int) -> str:
+    adaptation = settings.adaptation
     if failures:
         more = f"; and {len(failures) - 3} more" if len(failures) > 3 else ""
         return (
@@ -168,7 +176,10 @@ def _verdict(adaptation: str, failures: list[str], resampled: int) -> str:
         )
     method = "the chains converged" if adaptation == "nuts" else "the quadrature is accurate"
     retried = f" ({resampled} expert(s) needed a retry)" if resampled else ""
+    assumed = (
+        "independent Gaussian noise" if settings.likelihood == Gaussian() else "the likelihood"
+    )
     return (
         f"All checks passed: {method}{retried}. The intervals include the uncertainty in the "
-        "hyperparameters. They assume independent Gaussian noise, and can miss at sharp corners."
+        f"hyperparameters. They assume {assumed}, and can miss at sharp corners."
     )

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpyro.diagnostics import effective_sample_size, gelman_rubin
@@ -31,6 +32,12 @@ class Diagnostics:
     #: The largest gap between the means by NUTS and by quadrature.
     mismatch: float = math.nan
     retries: int = 0
+
+    def worst(self, *others: "Diagnostics") -> "Diagnostics":
+        """The checks of several runs taken together."""
+        values = {key: [getattr(run, key) for run in (self, *others)] for key in vars(self)}
+        rules: dict[str, Any] = {"ess": np.fmin, "divergences": np.add, "retries": np.add}
+        return Diagnostics(**{k: rules.get(k, np.fmax).reduce(v).item() for k, v in values.items()})
 
     @property
     def sampler_problems(self) -> list[str]:

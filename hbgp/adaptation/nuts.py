@@ -15,7 +15,6 @@ import numpy as np
 from numpyro.infer.hmc import hmc
 from numpyro.infer.util import log_density
 
-from hbgp.adaptation.quadrature import TablePosterior
 from hbgp.compilation import compiled
 from hbgp.evidence.table import Table
 from hbgp.model import local_model
@@ -40,6 +39,18 @@ class Sampling:
     thinning: int = 1
 
 
+@dataclass(frozen=True)
+class Target:
+    """What is sampled: the hyperparameters on a table, or together with a whitened f."""
+
+    priors: tuple[Prior, ...]
+    #: A `Table` or a `Whitening`.
+    source: Any
+    #: For a latent f: the likelihood, and at how many sites f is wanted.
+    log_density: Callable[[Any, Any], Any] | None = None
+    sites: int = 0
+
+
 class _Layout(NamedTuple):
     """What shapes the compiled program."""
 
@@ -47,6 +58,7 @@ class _Layout(NamedTuple):
     bounded: tuple[bool, ...]
     warmup: int
     draws: int
+    log_density: Callable[[Any, Any], Any] | None
 
     @property
     def sheared(self) -> bool:
@@ -67,41 +79,45 @@ class _Mixture(NamedTuple):
 
 
 def sample(
-    posterior: TablePosterior,
+    target: Target,
     quadrature: Nodes,
     sampling: Sampling,
     rng: np.random.Generator,
     map_chains: Callable[..., Any] = map,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Log hyperparameters as (chain, draw, 3), and the sampler's statistics as (chain, draw)."""
-    priors = posterior.priors
+    """Three log hyperparameters and then any f, as (chain, draw, k); and `STATISTICS`."""
+    priors = target.priors
     layout = _Layout(
         tuple(i for i, prior in enumerate(priors) if not prior.fixed),
         tuple(prior.bounded for prior in priors),
         sampling.warmup,
         sampling.draws,
+        target.log_density,
     )
-    free = _unconstrain(layout, posterior.table, priors, quadrature)
+    free = _unconstrain(layout, target.source, priors, quadrature)
     center = free.mean()
     root = np.linalg.cholesky(free.covariance() + 1e-14 * np.eye(len(center)))
-    white = Nodes(np.linalg.solve(root, (free.points - center).T).T, free.weights)
-    target = (
-        posterior.table.padded(),
+    white = Nodes((free.points - center) @ np.linalg.inv(root).T, free.weights)
+    arrays = (
+        target.source if target.sites else target.source.padded(),
         [prior.distribution for prior in priors],
-        np.array([(prior.low, prior.high) for prior in priors]),
+        np.array([prior.bounds for prior in priors]),
         center,
         root,
     )
-    mixture = _fit_mixture(white)
+    mixture = _fit_mixture(white) if layout.free else None
     starts = white.resample(sampling.chains, rng)
+    if target.sites:
+        starts = np.hstack([starts, rng.normal(0, 0.5, (sampling.chains, target.source.size))])
     keys = rng.integers(2**32, size=(sampling.chains, 2), dtype=np.uint32)
     settings = (sampling.target_acceptance, sampling.thinning)
 
     def run(start: np.ndarray, key: np.ndarray) -> np.ndarray:
-        return np.asarray(_chain(layout, target, mixture, start, key, *settings))
+        return np.asarray(_chain(layout, arrays, mixture, start, key, *settings))
 
-    chains = np.stack(list(map_chains(run, starts, keys)))
-    return chains[..., :3], {name: chains[..., 3 + i] for i, name in enumerate(STATISTICS)}
+    chains, count = np.stack(list(map_chains(run, starts, keys))), len(STATISTICS)
+    statistics = {name: chains[..., i].copy() for i, name in enumerate(STATISTICS)}
+    return chains[..., count : count + 3 + target.sites], statistics
 
 
 def _unconstrain(layout: _Layout, table: Table, priors: tuple[Prior, ...], nodes: Nodes) -> Nodes:
@@ -153,53 +169,60 @@ def _times(matrix: Any, vector: Any) -> Any:
     return jnp.sum(matrix * vector[..., None, :], axis=-1)
 
 
+def _log_proposal(mixture: _Mixture, white: Any) -> Any:
+    log_heights = mixture.log_weights + jnp.log(mixture.inverse_roots.diagonal(0, 1, 2)).sum(1)
+    standard = _times(mixture.inverse_roots, white - mixture.means)
+    return jax.nn.logsumexp(log_heights - 0.5 * jnp.sum(standard**2, axis=1))
+
+
+def _jump(potential: Callable[[Any], Any], mixture: _Mixture, state: Any, key: Any) -> Any:
+    """The Metropolis move. It proposes new hyperparameters, and keeps any whitened f."""
+    size = mixture.means.shape[1]
+    uniforms = jax.random.uniform(key, (2 + size,), minval=1e-16)
+    k = jnp.sum(jnp.cumsum(jnp.exp(mixture.log_weights))[:-1] < uniforms[0])
+    normals = jnp.sqrt(2) * jax.lax.erf_inv(2 * uniforms[2:] - 1)
+    z = jnp.concatenate([mixture.means[k] + _times(mixture.roots[k], normals), state.z[size:]])
+    energy, gradient = jax.value_and_grad(potential)(z)
+    log_odds = state.potential_energy - energy
+    log_odds += _log_proposal(mixture, state.z[:size]) - _log_proposal(mixture, z[:size])
+    accept = (jnp.log(uniforms[1]) < log_odds) & jnp.isfinite(gradient).all()
+    return state._replace(
+        z=jnp.where(accept, z, state.z),
+        z_grad=jnp.where(accept, gradient, state.z_grad),
+        potential_energy=jnp.where(accept, energy, state.potential_energy),
+    )
+
+
 @compiled
 def _chain(
     layout: _Layout,
-    target: Any,
-    mixture: _Mixture,
+    arrays: Any,
+    mixture: _Mixture | None,
     start: Any,
     key: Any,
     target_acceptance: Any,
     thinning: Any,
 ) -> Any:
-    """One chain: a row for each draw, of log hyperparameters and then `STATISTICS`."""
-    table, distributions, bounds, center, root = target
+    """One chain: a row for each draw, of `STATISTICS`, the log hyperparameters, and any f."""
+    source, distributions, bounds, center, root = arrays
     priors = {
         name: jnp.exp(bound[0]) if distribution is None else distribution
         for name, distribution, bound in zip(NAMES, distributions, bounds, strict=True)
     }
 
     def constrain(white: Any) -> tuple[list[Any], Any]:
-        return _constrain(layout, table, bounds, center + _times(root, white))
+        return _constrain(layout, source, bounds, center + _times(root, white[: len(center)]))
+
+    def latent(values: list[Any], white: Any) -> tuple[Any, Any]:
+        return source.evaluate(layout.log_density, *values[:2], white[len(center) :])
 
     @jax.jit  # traced and differentiated once, though it is called in several places
     def potential(white: Any) -> Any:
         values, log_jacobian = constrain(white)
         named = {NAMES[i]: jnp.exp(values[i]) for i in layout.free}
-        log_joint, _ = log_density(local_model, (table, priors), {}, named)
+        evidence = (lambda **_: latent(values, white)[1]) if layout.log_density else source
+        log_joint, _ = log_density(local_model, (evidence, priors), {}, named)
         return -(log_joint + log_jacobian + sum(values[i] for i in layout.free))
-
-    log_heights = mixture.log_weights + jnp.log(mixture.inverse_roots.diagonal(0, 1, 2)).sum(1)
-
-    def log_proposal(white: Any) -> Any:
-        standard = _times(mixture.inverse_roots, white - mixture.means)
-        return jax.nn.logsumexp(log_heights - 0.5 * jnp.sum(standard**2, axis=1))
-
-    def jump(state: Any, key: Any) -> Any:
-        uniforms = jax.random.uniform(key, (2 + len(start),), minval=1e-16)
-        k = jnp.sum(jnp.cumsum(jnp.exp(mixture.log_weights))[:-1] < uniforms[0])
-        z = mixture.means[k] + _times(
-            mixture.roots[k], jnp.sqrt(2) * jax.lax.erf_inv(2 * uniforms[2:] - 1)
-        )
-        energy, gradient = jax.value_and_grad(potential)(z)
-        log_odds = state.potential_energy - energy + log_proposal(state.z) - log_proposal(z)
-        accept = (jnp.log(uniforms[1]) < log_odds) & jnp.isfinite(gradient).all()
-        return state._replace(
-            z=jnp.where(accept, z, state.z),
-            z_grad=jnp.where(accept, gradient, state.z_grad),
-            potential_energy=jnp.where(accept, energy, state.potential_energy),
-        )
 
     initialise, transition = hmc(potential, algo="NUTS")
     chain_key, jump_key = jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"))
@@ -207,7 +230,7 @@ def _chain(
         start,
         layout.warmup,
         step_size=0.5,
-        adapt_mass_matrix=False,
+        adapt_mass_matrix=layout.log_density is not None,
         target_accept_prob=target_acceptance,
         trajectory_length=None,
         max_tree_depth=8,
@@ -216,7 +239,9 @@ def _chain(
 
     def advance(i: Any, carry: Any) -> Any:
         state, diverged = carry
-        state = transition(jump(state, jax.random.fold_in(jump_key, state.i)))
+        if mixture is not None:
+            state = _jump(potential, mixture, state, jax.random.fold_in(jump_key, state.i))
+        state = transition(state)
         return state, diverged | state.diverging
 
     def draw(state: Any, repeats: Any) -> tuple[Any, Any]:
@@ -230,7 +255,9 @@ def _chain(
             state.num_steps,
             diverged,
         ]
-        return state, jnp.stack([*constrain(state.z)[0], *statistics])
+        values = constrain(state.z)[0]
+        f = [latent(values, state.z)[0]] if layout.log_density else []
+        return state, jnp.hstack([*statistics, *values, *f])
 
     repeats = jnp.concatenate([jnp.array([layout.warmup]), jnp.full(layout.draws, thinning)])
     return jax.lax.scan(draw, state, repeats)[1][1:]

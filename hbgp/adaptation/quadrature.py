@@ -110,9 +110,10 @@ class TablePosterior:
         )
         return log_ratio, log_noise, log_masses[..., None] + inner + prior
 
-    def nodes(self, intervals: np.ndarray, tolerance: float = 0.01) -> Nodes:
-        """The posterior as weighted nodes, given the (N, 2) intervals of log a that hold its mass.
+    def nodes(self, intervals: np.ndarray, tolerance: float = 0.01) -> tuple[Nodes, float]:
+        """The posterior as weighted nodes, and the log of its total mass.
 
+        `intervals`, as (N, 2), are those of log a that hold the mass.
         The rule in the ratio doubles until its even and odd nodes agree on the mass.
         """
         if self.priors[0].fixed:
@@ -137,4 +138,6 @@ class TablePosterior:
         i, j, k = np.nonzero(weights > np.exp(-NEGLIGIBLE))
         noise = log_noise[i, j, k]
         points = np.column_stack([log_a[i], noise + log_ratio[i, j] / 2, noise])
-        return Nodes(points, weights[i, j, k] / weights[i, j, k].sum())
+        # The variable of integration is twice the log amplitude, or twice the log noise.
+        log_mass = log_masses.max() + np.log(weights.sum() / (2 if log_ratio.shape[1] > 1 else 1))
+        return Nodes(points, weights[i, j, k] / weights[i, j, k].sum()), float(log_mass)

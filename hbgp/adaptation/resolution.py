@@ -1,9 +1,11 @@
 """Making the table and the compression fine enough, judged by the exact evidence."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
+from hbgp.adaptation.maximisation import maximise
 from hbgp.adaptation.tabulation import Tabulated, tabulate
 from hbgp.evidence.exact import Evidence
 from hbgp.nodes import Nodes
@@ -12,6 +14,8 @@ from hbgp.solvers.ladder import Ladder
 
 #: In nats. The total variation between the true and the tabulated posterior is about 0.4 of it.
 _TOLERANCE = 0.02
+#: What a constant error counts for, when it counts. Most of it is then corrected.
+_OFFSET = 0.05
 _CHECKS = 16
 _CHECKS_AT_THE_TOP = 5
 _TIGHTENINGS = 3
@@ -22,24 +26,34 @@ class Resolved:
     """The checked posterior of the hyperparameters of one expert, or of several that share them."""
 
     ladders: tuple[Ladder, ...]
+    priors: tuple[Prior, ...]
+    kernel_scale: float
     level: int
     #: None when every hyperparameter is fixed.
     tabulated: Tabulated | None
     quadrature: Nodes
     evidence_error: float
+    #: Integrated over the priors, or maximised if they are flat. Accurate only given a `rival`.
+    log_evidence: float
 
 
 def resolve(
-    ladders: tuple[Ladder, ...], priors: tuple[Prior, ...], kernel_scale: float, level: int
+    ladders: tuple[Ladder, ...],
+    priors: tuple[Prior, ...],
+    kernel_scale: float,
+    rival: float | None = None,
 ) -> Resolved:
-    """Refine from `level` until, at draws from the table's posterior, the evidence is right.
+    """Refine until, at draws from the table's posterior, the evidence is right.
 
     Right means that it differs from the exact evidence at the next finer level by little more
-    than a constant, which is all that the posterior depends on.
+    than a constant, which is all that the posterior depends on. To be weighed against a `rival`
+    log evidence, the constant must be small too, unless this one is plainly below it.
     """
-    if all(prior.fixed for prior in priors):
-        point = np.array([[prior.low for prior in priors]])
-        return Resolved(ladders, level, None, Nodes.equal(point), 0.0)
+    level = max(ladder.first_level() for ladder in ladders)
+    fixed = all(prior.fixed for prior in priors)
+    point = Nodes.equal(np.array([[prior.low for prior in priors]]))
+    if fixed and rival is None:
+        return Resolved(ladders, priors, kernel_scale, level, None, point, 0.0, math.nan)
 
     def evidence(level: int) -> Evidence:
         solvers = tuple(ladder.solver(level) for ladder in ladders)
@@ -48,27 +62,40 @@ def resolve(
     def is_exact(level: int) -> bool:
         return all(ladder.is_exact(level) for ladder in ladders)
 
+    def size(errors: np.ndarray) -> float:
+        return float(max(errors.std(), 0.0 if rival is None else _OFFSET * abs(errors.mean())))
+
     # A search for the maximum needs the evidence only near the top, but its slope there too.
     searching = all(prior.distribution is None for prior in priors)
     tolerance = _TOLERANCE / (10 if searching else 2)
     tightenings, rng = 0, np.random.default_rng(0)
     while True:
-        tabulated = tabulate(evidence(level), priors, tolerance / 16**tightenings)
-        quadrature = tabulated.posterior.nodes(tabulated.intervals)
-        table = tabulated.posterior.table
-        points = quadrature.resample(_CHECKS * (3 if searching else 1), rng)
-        if searching:
-            points = points[np.argsort(table.log_evidence(points))[-_CHECKS_AT_THE_TOP:]]
+        if fixed:
+            tabulated, quadrature, points = None, point, point.points
+            tabled = evidence(level)(points)
+            log_evidence = tabled[0]
+        else:
+            tabulated = tabulate(evidence(level), priors, tolerance / 16**tightenings)
+            quadrature, log_evidence = tabulated.posterior.nodes(tabulated.intervals)
+            table = tabulated.posterior.table
+            points = quadrature.resample(_CHECKS * (3 if searching else 1), rng)
+            if searching:
+                points = points[np.argsort(table.log_evidence(points))[-_CHECKS_AT_THE_TOP:]]
+                if rival is not None:
+                    log_evidence = table.log_evidence(maximise(tabulated)[None])[0]
+            tabled = table.log_evidence(points)
         finer = evidence(level + (not is_exact(level)))(points)
-        error = float(np.std(table.log_evidence(points) - finer))
-        if error <= _TOLERANCE:
+        error, log_evidence = size(finer - tabled), float(log_evidence + np.mean(finer - tabled))
+        if error <= _TOLERANCE or (rival is not None and log_evidence + error / _OFFSET < rival):
             break
         start, current = level, evidence(level)(points)
-        while not is_exact(level) and np.std(current - finer) > _TOLERANCE / 2:
+        while not is_exact(level) and size(finer - current) > _TOLERANCE / 2:
             level += 1
             current, finer = finer, evidence(level + (not is_exact(level)))(points)
         if level == start:
             tightenings += 1
             if tightenings == _TIGHTENINGS:
                 break
-    return Resolved(ladders, level, tabulated, quadrature, error)
+    return Resolved(
+        ladders, priors, kernel_scale, level, tabulated, quadrature, error, log_evidence
+    )

@@ -39,7 +39,7 @@ def tabulate(evidence: Evidence, priors: tuple[Prior, ...], tolerance: float) ->
     """Tabulate `evidence` with an estimated error of about `tolerance` nats under the posterior."""
     log_a, limits = _scan_of_a(evidence, priors[0])
     log_ratio = _scan_of_ratio(evidence, priors, log_a[-1])
-    terms = _evaluate(evidence, log_a, log_ratio, priors[0])
+    terms = _evaluate(evidence, log_a, log_ratio, priors)
     for remaining in reversed(range(_ROUNDS)):
         table = Table.interpolating(log_a, log_ratio, terms, evidence.scaling)
         posterior = TablePosterior(table, priors)
@@ -51,20 +51,25 @@ def tabulate(evidence: Evidence, priors: tuple[Prior, ...], tolerance: float) ->
         if not remaining or not len(new_a) + len(new_ratio):
             break
         if len(new_ratio):
-            more = _evaluate(evidence, log_a, new_ratio, priors[0])
+            more = _evaluate(evidence, log_a, new_ratio, priors)
             log_ratio, terms = _insert(log_ratio, terms, new_ratio, more, axis=1)
         if len(new_a):
-            more = _evaluate(evidence, new_a, log_ratio, priors[0])
+            more = _evaluate(evidence, new_a, log_ratio, priors)
             log_a, terms = _insert(log_a, terms, new_a, more, axis=0)
     return Tabulated(posterior, intervals)
 
 
 def _evaluate(
-    evidence: Evidence, log_a: np.ndarray, log_ratio: np.ndarray, prior: Prior
+    evidence: Evidence, log_a: np.ndarray, log_ratio: np.ndarray, priors: tuple[Prior, ...]
 ) -> np.ndarray:
-    if prior.fixed:
-        return np.repeat(evidence.terms(np.array([prior.low]), log_ratio[None]), len(log_a), axis=0)
-    return evidence.terms(log_a, np.broadcast_to(log_ratio, (len(log_a), len(log_ratio))))
+    """The terms on a grid. Along an axis that the priors fix, one value serves for all."""
+    shape, (a, amplitude, noise) = (len(log_a), len(log_ratio), 2), priors
+    if a.fixed:
+        log_a = np.array([a.low])
+    if amplitude.fixed and noise.fixed:
+        log_ratio = evidence.scaling.split(np.array([amplitude.low]), noise.low)[0]
+    grid = np.broadcast_to(log_ratio, (len(log_a), len(log_ratio)))
+    return np.broadcast_to(evidence.terms(log_a, grid), shape)
 
 
 def _insert(
@@ -97,14 +102,15 @@ def _scan_of_ratio(evidence: Evidence, priors: tuple[Prior, ...], log_a: float) 
     solver, scaling = evidence.solvers[0], evidence.scaling
     end = np.array([max(solver.sites.x[-1] for solver in evidence.solvers)])
     variance = max(solver.kernel.cov(end, end, np.exp(log_a))[0], 1.0)
-    faint = -np.log(scaling.freedom) - 2
+    faint = -np.log(sum(solver.information for solver in evidence.solvers)) - 2
     lowest = faint - np.log(variance) - 8
-    if priors[1].fixed:  # the noise cannot be much larger than the data
+    if priors[1].fixed and not priors[2].fixed:  # the noise cannot be much larger than the data
         scatter = evidence.terms(np.array([log_a]), np.array([[lowest]]))[0, 0, 1]
         noise = max(scatter - np.log(scaling.freedom) + 8, 2 * priors[2].low)
         lowest = min(max(lowest, 2 * priors[1].low - noise), faint - 8)
     quiet = _even(lowest, faint, 2 * _RATIO_STEP)[:-1]
-    return np.concatenate([quiet, _even(faint, -scaling.log_jitter, _RATIO_STEP)])
+    highest = np.log(min(solver.largest_ratio for solver in evidence.solvers))
+    return np.concatenate([quiet, _even(faint, max(highest, faint + 4), _RATIO_STEP)])
 
 
 def _refinements(

@@ -3,11 +3,11 @@
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
-from hbgp.aggregation.base import Joined, Local, LocalStage, Rule, noise_variances
+from hbgp.aggregation.base import GaussianLocal, Joined, Local, LocalStage, Rule, noise_variances
 from hbgp.aggregation.weighted import NEEDS_WHOLE_RANGE
 from hbgp.credible import Mixture
 from hbgp.errors import ConvergenceWarning, InputError
@@ -32,7 +32,7 @@ class Barycenter(Rule):
     needs_gaussian_experts: ClassVar[bool] = True
 
     def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
-        mean, root, noise = _barycenter(experts, x)
+        mean, root, noise = _barycenter(cast(Sequence[GaussianLocal], experts), x)
         variance = np.sum(root**2, axis=0)
         return Joined(
             lambda noisy: [Mixture(np.ones(1), mean[None], variance[None] + noisy * noise)],
@@ -41,7 +41,7 @@ class Barycenter(Rule):
 
 
 def _barycenter(
-    experts: Sequence[Local], x: np.ndarray
+    experts: Sequence[GaussianLocal], x: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The mean, a root of the covariance, and the noise variance.
 

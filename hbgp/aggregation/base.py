@@ -39,16 +39,23 @@ class Local(Protocol):
     def condensed(self) -> Nodes:
         """A few nodes that stand for the posterior of the hyperparameters."""
 
-    def marginal(self, x: np.ndarray, nodes: Nodes | None = None) -> Mixture:
-        """f at each x, with a component for each of `nodes`, by default the condensed ones."""
-
-    def prior(self, x: np.ndarray, nodes: Nodes) -> Mixture:
-        """The same before seeing the data."""
+    def marginal(self, x: np.ndarray) -> Mixture:
+        """f at each x, with a component for each condensed node."""
 
     def paths(
         self, x: np.ndarray, count: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """Joint draws of f, and each one's noise variance as a column."""
+
+
+class GaussianLocal(Local, Protocol):
+    """An expert with one kernel, whose f is Gaussian given the hyperparameters."""
+
+    def marginal(self, x: np.ndarray, nodes: Nodes | None = None) -> Mixture:
+        """f at each x, with a component for each of `nodes`, by default the condensed ones."""
+
+    def prior(self, x: np.ndarray, nodes: Nodes) -> Mixture:
+        """The same before seeing the data."""
 
     def gaussian(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """For a single node: the mean, and a matrix R with covariance ``R.T @ R``."""

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, cast
 
 import numpy as np
 
-from hbgp.aggregation.base import Joined, Local, LocalStage, Rule, noise_variances
+from hbgp.aggregation.base import GaussianLocal, Joined, Local, LocalStage, Rule, noise_variances
 from hbgp.credible import Mixture
 from hbgp.partitions import Partition
 
@@ -26,11 +26,12 @@ class Product(Rule):
         return 1.0
 
     def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
-        nodes = max((expert.condensed for expert in experts), key=len)
-        prior = experts[0].prior(x, nodes)
+        members = cast(Sequence[GaussianLocal], experts)
+        nodes = max((expert.condensed for expert in members), key=len)
+        prior = members[0].prior(x, nodes)
         base = self.corrected / prior.variances
         precision, pull = base.copy(), np.zeros(base.shape)
-        for expert in experts:
+        for expert in members:
             local = expert.marginal(x, nodes)
             power = self.power(local.variances, prior.variances, len(experts))
             precision += power * (1 / local.variances - base)

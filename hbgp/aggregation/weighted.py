@@ -84,9 +84,10 @@ class Weighted(Rule):
         and variance. For one expert, or for plug-in experts, that is exact.
         """
         steps = [np.cumsum(share.marginal.weights)[:-1] for share in shares]
-        edges = np.unique(np.concatenate([[0.0, 1.0], *steps]))
-        if len(edges) > _MOST_COMPONENTS + 1:
-            edges = np.linspace(0, 1, _MOST_COMPONENTS + 1)
+        edges = np.unique(np.round(np.concatenate([[0.0, 1.0], *steps]), 12))
+        most = max(_MOST_COMPONENTS, *(len(step) + 1 for step in steps))
+        if len(edges) > most + 1:
+            edges = np.linspace(0, 1, most + 1)
         weights, middles = np.diff(edges), (edges[1:] + edges[:-1]) / 2
         offsets, variances = np.zeros((2, len(weights), stop - start))
         mean, variance = np.zeros((2, stop - start))

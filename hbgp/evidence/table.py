@@ -6,7 +6,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from hbgp.evidence.exact import Scaling
+from hbgp.solvers.base import Scaling
 
 STENCIL = 5
 

@@ -3,9 +3,10 @@
 from hbgp.kernels import Kernel
 from hbgp.solvers.base import Solver
 from hbgp.solvers.dense import DenseSolver
+from hbgp.solvers.laplace import LaplaceSolver
 from hbgp.solvers.markov import MarkovSolver
 
-__all__ = ["DenseSolver", "MarkovSolver", "Solver", "solver_for"]
+__all__ = ["DenseSolver", "LaplaceSolver", "MarkovSolver", "Solver", "solver_for"]
 
 
 def solver_for(kernel: Kernel) -> type[Solver]:

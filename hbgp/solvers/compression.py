@@ -24,6 +24,14 @@ class Sites:
     y: np.ndarray
     residual: float
     rows: int
+    #: For a likelihood under which rows cannot be averaged: each row's y, and its site.
+    members: tuple[np.ndarray, np.ndarray] | None = None
+
+    def terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
+        """y and the weight of each term of the likelihood, and its site unless each has one."""
+        if self.members is None:
+            return self.y, self.weight, None
+        return self.members[0], np.ones(self.rows), self.members[1]
 
     def __len__(self) -> int:
         return len(self.x)
@@ -34,20 +42,39 @@ class Sites:
         return 1.5 / float(np.partition(gaps, len(gaps) // 3)[len(gaps) // 3])
 
 
-def merge_ties(x: np.ndarray, y: np.ndarray) -> Sites:
+def merge_ties(
+    x: np.ndarray, y: np.ndarray, weight: np.ndarray | None = None, keep_rows: bool = False
+) -> Sites:
     """Average the rows that share an x, which loses nothing. `x` must be sorted."""
-    distinct = x[1:] > x[:-1]
-    if distinct.all():
-        return Sites(x, np.broadcast_to(1.0, x.shape), y, 0.0, len(x))
-    starts = np.flatnonzero(np.r_[True, distinct])
-    counts = np.diff(starts, append=len(x))
-    means = np.add.reduceat(y, starts) / counts
-    residual = float(np.sum((y - np.repeat(means, counts)) ** 2))
-    return Sites(x[starts], counts.astype(float), means, residual, len(x))
+    weight = np.broadcast_to(1.0, x.shape) if weight is None else weight
+    if np.all(x[1:] > x[:-1]) and not keep_rows:
+        return Sites(x, weight, y, 0.0, len(x))
+    first = np.r_[True, x[1:] > x[:-1]]
+    site = np.cumsum(first) - 1
+    _, totals, means = _averages(site, x, weight, y)
+    residual = float(weight @ (y - means[site]) ** 2)
+    return Sites(x[first], totals, means, residual, len(x), (y, site) if keep_rows else None)
 
 
-def compress(sites: Sites, size: int) -> tuple[Sites, np.ndarray]:
-    """Reduce `sites` to at most `size`, and return also what was left out, scaled like noise."""
+def bin_rows(sites: Sites, size: int) -> Sites:
+    """Give f one value in each of `size` bins, and keep the rows. It works for any likelihood."""
+    assert sites.members is not None
+    starts = _panel_starts(sites.x, size)
+    site = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(sites)))
+    y, before = sites.members
+    return Sites(
+        *_averages(site, sites.x, sites.weight, sites.y), 0.0, sites.rows, (y, site[before])
+    )
+
+
+def compress(
+    sites: Sites, size: int, bounds: tuple[float, float] | None = None
+) -> tuple[Sites, np.ndarray]:
+    """Reduce `sites` to at most `size`, and return also what was left out, scaled like noise.
+
+    A panel whose cubic leaves the `bounds` of y, which could make a likelihood unbounded, is
+    binned instead: each row is shared between the nearest two of four even points.
+    """
     if len(sites) <= 2 * size:
         return sites, np.empty(0)
     starts = _panel_starts(sites.x, size // POINTS_PER_PANEL)
@@ -88,8 +115,39 @@ def compress(sites: Sites, size: int) -> tuple[Sites, np.ndarray]:
     roots = (np.sqrt(total)[:, None] * vectors[:, 0])[used]
     values = np.einsum("pk,pkj->pj", coefficients, vectors)[used] / roots
     x = (first[:, None] + width[:, None] * np.clip(nodes, 0, 1))[used]
-    residual = sites.residual + float(left_out @ left_out)
-    return Sites(x, roots**2, values, residual, sites.rows), left_out
+    weight, residual = roots**2, sites.residual + float(left_out @ left_out)
+    if bounds is not None:
+        panel = np.nonzero(used)[0]
+        outside = np.abs(np.clip(values, *bounds) - values) > 1e-9 * np.abs(values).max()
+        astray = np.bincount(panel, outside) > 0
+        rows = spread(astray)
+        last = POINTS_PER_PANEL - 1
+        below = np.minimum((last * position[rows]).astype(int), last - 1)
+        share = last * position[rows] - below
+        slot = POINTS_PER_PANEL * spread(np.arange(len(starts)))[rows] + below
+        slots, shares = (
+            np.r_[slot, slot + 1],
+            np.r_[1 - share, share] * np.tile(sites.weight[rows], 2),
+        )
+        totals = np.bincount(slots, shares)
+        owner, k = np.divmod(np.flatnonzero(totals > 0), POINTS_PER_PANEL)
+        sums = np.bincount(slots, shares * np.tile(sites.y[rows], 2))[totals > 0]
+        binned = [
+            first[owner] + width[owner] * k / last,
+            totals[totals > 0],
+            sums / totals[totals > 0],
+        ]
+        both = np.hstack([np.array([x, weight, values])[:, ~astray[panel]], binned])
+        x, weight, values = both[:, np.argsort(both[0])]
+        values = np.clip(values, *bounds)
+    return Sites(x, weight, values, residual, sites.rows), left_out
+
+
+def _averages(
+    group: np.ndarray, x: np.ndarray, weight: np.ndarray, y: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    totals = np.bincount(group, weight)
+    return np.bincount(group, weight * x) / totals, totals, np.bincount(group, weight * y) / totals
 
 
 def _panel_starts(x: np.ndarray, panels: int) -> np.ndarray:

@@ -14,12 +14,15 @@ _BLOCK_CELLS = 2**20
 _PIVOTS = 256
 
 #: The mean and the variance at some points, and a function for rows of their covariance.
-_Conditional = tuple[np.ndarray, np.ndarray, Callable[[np.ndarray], np.ndarray]]
+Conditional = tuple[np.ndarray, np.ndarray, Callable[[np.ndarray], np.ndarray]]
 
 
 @dataclass(frozen=True)
 class DenseSolver(Solver):
     """One eigendecomposition for each a gives the evidence at every ratio."""
+
+    #: Of a normal prior on the constant, for `conditioner`; the evidence is that of a flat one.
+    level_precision: float = 0.0
 
     coarsest: ClassVar[int] = 32
     comfortable: ClassVar[int] = 512
@@ -28,7 +31,7 @@ class DenseSolver(Solver):
 
     @property
     def jitter(self) -> float:
-        return 2e-14 * self.sites.rows
+        return 2e-14 * self.information
 
     def terms(self, a: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_determinant, quadratic = np.empty(ratio.shape), np.empty(ratio.shape)
@@ -46,7 +49,7 @@ class DenseSolver(Solver):
         mean, variance = np.empty((2, len(a), len(x)))
         step = max(_BLOCK_CELLS // len(self.sites), 1)
         for i, pair in enumerate(zip(a, ratio, strict=True)):
-            condition = self._conditioner(*pair)
+            condition = self.conditioner(*pair)
             for start in range(0, len(x), step):
                 block = slice(start, start + step)
                 mean[i, block], variance[i, block], _ = condition(x[block])
@@ -76,7 +79,7 @@ class DenseSolver(Solver):
         A pivoted Cholesky factorisation by blocks, which never forms a large covariance. It stops
         when it has all but 1e-8 of the variance at every point, or when only rounding is left.
         """
-        mean, variance, covariance = self._conditioner(a, ratio)(x)
+        mean, variance, covariance = self.conditioner(a, ratio)(x)
         unit = np.sqrt(1e-8 * variance + 4 * _ROUNDING * ratio * self.kernel.cov(x, x, a))
         root, left = np.empty((0, len(x))), variance / unit**2
         while left.max() > 1:
@@ -114,22 +117,23 @@ class DenseSolver(Solver):
         eigenvalues, vectors = np.linalg.eigh(features @ features.T)
         return np.maximum(eigenvalues, 0.0), (data[:rank] @ vectors) ** 2, np.sum(data[rank:] ** 2)
 
-    def _conditioner(self, a: float, ratio: float) -> Callable[[np.ndarray], _Conditional]:
-        """Factorise once, for predictions at any x."""
+    def conditioner(self, a: float, ratio: float) -> Callable[[np.ndarray], Conditional]:
+        """Factorise once, for predictions at any x. Several rows of y give as many means."""
         sites, cov = self.sites, self.kernel.cov
         root = np.sqrt(sites.weight)
         matrix = cov(sites.x[:, None], sites.x, a) * np.outer(ratio * root, root)
-        matrix.flat[:: len(sites) + 1] += 1
+        matrix.flat[:: len(sites) + 1] += 1 + 50 * _ROUNDING * matrix.diagonal()
         factor = np.linalg.cholesky(matrix)
 
         def whiten(rows: np.ndarray) -> np.ndarray:
-            return scipy.linalg.blas.dtrsm(1.0, factor.T, (rows * root).T, trans_a=1).T
+            solved = scipy.linalg.blas.dtrsm(1.0, factor.T, np.atleast_2d(rows * root).T, trans_a=1)
+            return np.reshape(solved.T, rows.shape)
 
-        data, ones = whiten(np.stack([sites.y, np.ones(len(sites))]))
-        level_variance = self.constant / (ones @ ones)
-        level = level_variance * (ones @ data)
+        data, ones = whiten(sites.y), whiten(np.ones(len(sites)))
+        level_variance = self.constant / (ones @ ones + self.level_precision)
+        level = level_variance * (data @ ones)
 
-        def condition(x: np.ndarray) -> _Conditional:
+        def condition(x: np.ndarray) -> Conditional:
             cross = whiten(ratio * cov(x[:, None], sites.x, a))
             unexplained = 1 - cross @ ones
             prior = ratio * cov(x, x, a)
@@ -139,7 +143,7 @@ class DenseSolver(Solver):
                 shared = np.outer(level_variance * unexplained[rows], unexplained)
                 return np.asarray(ratio * cov(x[rows, None], x, a) - cross[rows] @ cross.T + shared)
 
-            mean = cross @ data + level * unexplained
+            mean = data @ cross.T + np.multiply.outer(level, unexplained)
             return mean, variance + level_variance * unexplained**2, covariance
 
         return condition

@@ -1,10 +1,14 @@
 """One expert's rows at a series of resolutions, each twice as fine as the one before."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
 
 from hbgp.kernels import Kernel
-from hbgp.solvers import Solver, solver_for
-from hbgp.solvers.compression import Sites, compress
+from hbgp.likelihoods import Latent
+from hbgp.solvers import LaplaceSolver, Solver, solver_for
+from hbgp.solvers.compression import Sites, bin_rows, compress
 from hbgp.solvers.whiteness import adds_only_noise, looks_like_noise
 
 
@@ -20,12 +24,28 @@ class Ladder:
     sites: Sites
     constant: bool
     noise_floor: float
-    #: The most sites that a level may have, if that is below the solver's own capacity.
-    limit: int = 2**31
-    _levels: dict[int, tuple[Solver, bool]] = field(default_factory=dict, repr=False)
+    #: None for Gaussian noise.
+    latent: Latent | None = None
+    #: Whether to refuse levels at which the solver would be slow.
+    hurried: bool = False
+    #: Shared with copies that have another kernel, which can use the same compressions.
+    _cache: dict[Any, Any] = field(default_factory=dict, repr=False)
+
+    @property
+    def kind(self) -> type[Solver]:
+        return LaplaceSolver if self.latent else solver_for(self.kernel)
+
+    def at_regularity(self, log_regularity: float) -> "Ladder":
+        return replace(self, kernel=self.kernel.with_regularity(float(np.exp(log_regularity))))
 
     def solver(self, level: int) -> Solver:
-        return self._level(level)[0]
+        sites, kind = self._level(level)[0], self.kind
+        if len(sites) > (kind.comfortable if self.hurried else kind.capacity):
+            raise TooFineError(kind.capacity)
+        if (self.kernel, level) not in self._cache:
+            extra = {"likelihood": self.latent} if self.latent else {}
+            self._cache[self.kernel, level] = kind(self.kernel, sites, self.constant, **extra)
+        return self._cache[self.kernel, level]
 
     def is_exact(self, level: int) -> bool:
         return self.solver(level).sites is self.sites
@@ -34,21 +54,27 @@ class Ladder:
         """The coarsest level that leaves out nothing but noise."""
         level = 0
         while not self.is_exact(level):
-            solver, white = self._level(level)
-            if white and adds_only_noise(
-                solver.sites, self.solver(level + 1).sites, self.noise_floor
+            sites, white = self._level(level)
+            # The F test needs noise of one variance, which a latent f does not have.
+            if white and (
+                self.latent or adds_only_noise(sites, self._level(level + 1)[0], self.noise_floor)
             ):
                 break
             level += 1
         return level
 
-    def _level(self, level: int) -> tuple[Solver, bool]:
-        if level not in self._levels:
-            kind = solver_for(self.kernel)
-            sites, left_out = compress(self.sites, kind.coarsest << level)
-            if len(sites) > min(self.limit, kind.capacity):
-                raise TooFineError
-            solver = kind(self.kernel, sites, self.constant)
-            white = looks_like_noise(self.sites.x, left_out, len(sites), self.noise_floor)
-            self._levels[level] = solver, white
-        return self._levels[level]
+    def _level(self, level: int) -> tuple[Sites, bool]:
+        size = self.kind.coarsest << level
+        if size not in self._cache:
+            bounds = self.latent.linear_range if self.latent else None
+            sites, left_out = compress(self.sites, size, bounds)
+            floor, latent = self.noise_floor, self.latent
+            if latent and len(left_out):
+                steady = latent.steadied(self.sites.y)
+                if steady is not self.sites.y:
+                    left_out = compress(replace(self.sites, y=steady), size)[1]
+                floor = 1e-6 * np.sqrt(self.sites.weight @ steady**2 / len(steady)) + 1e-100
+                sites = sites if bounds else bin_rows(self.sites, size)
+            white = looks_like_noise(self.sites.x, left_out, len(sites), floor, even=not latent)
+            self._cache[size] = sites, white
+        return self._cache[size]

@@ -31,7 +31,7 @@ class MarkovSolver(Solver):
 
     @property
     def jitter(self) -> float:
-        return 1e-16
+        return 1e-16 * self.information / self.sites.rows
 
     def terms(self, a: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_determinant, gram = self._filter(a[:, None], ratio)

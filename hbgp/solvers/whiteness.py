@@ -12,8 +12,13 @@ from hbgp.solvers.compression import Sites
 _FALSE_ALARM = 0.02
 
 
-def looks_like_noise(x: np.ndarray, left_out: np.ndarray, size: int, noise_floor: float) -> bool:
-    """Whether the values that `size` sites left out at `x` are uncorrelated at every finer scale."""
+def looks_like_noise(
+    x: np.ndarray, left_out: np.ndarray, size: int, noise_floor: float, even: bool = True
+) -> bool:
+    """Whether the values that `size` sites left out at `x` are uncorrelated at all finer scales.
+
+    Noise of one variance is `even`, and allows sharper tests than that of counts or labels.
+    """
     if not len(left_out):
         return True
 
@@ -25,9 +30,8 @@ def looks_like_noise(x: np.ndarray, left_out: np.ndarray, size: int, noise_floor
     # Neighbouring rows, counting close pairs most. Either sign is a signal.
     total, rows, gaps = left_out @ left_out, len(left_out), np.diff(x)
     closeness = 1 / (1 + (gaps * (2 / gaps.mean())) ** 2)
-    products = closeness * (left_out[1:] * left_out[:-1] + total * size / rows / (rows - size))
-    spread = np.sqrt(products @ products + rows)
-    if 2 * ndtr(-abs(products.sum()) / spread) < threshold(rows // 2):
+    products = closeness * _neighbour_products(left_out, size)
+    if 2 * ndtr(-abs(_score(products))) < threshold(rows // 2):
         return False
 
     sums, block = left_out, 1
@@ -36,7 +40,10 @@ def looks_like_noise(x: np.ndarray, left_out: np.ndarray, size: int, noise_floor
             total, rows, sums = total - sums[-1] ** 2 / block, rows - block, sums[:-1]
         sums, block = sums[::2] + sums[1::2], 2 * block
         between, count = sums @ sums / block, len(sums)
-        chance = _chance(between, count - size, total - between, rows - count, 1.0)
+        if even:
+            chance = _chance(between, count - size, total - between, rows - count, 1.0)
+        else:
+            chance = ndtr(-_score(_neighbour_products(sums, size)))
         if chance < threshold(count):
             return False
     return True
@@ -46,6 +53,16 @@ def adds_only_noise(coarse: Sites, fine: Sites, noise_floor: float) -> bool:
     """Whether `fine` fits the rows no better than its extra sites would by chance."""
     gain, extra = coarse.residual - fine.residual, len(fine) - len(coarse)
     return _chance(gain, extra, fine.residual, fine.rows - len(fine), noise_floor) > _FALSE_ALARM
+
+
+def _neighbour_products(values: np.ndarray, size: int) -> np.ndarray:
+    # Fitting `size` sites makes neighbouring residuals a little anticorrelated; that is undone.
+    return np.asarray(values[1:] * values[:-1] + values[1:] ** 2 * size / (len(values) - size))
+
+
+def _score(products: np.ndarray) -> float:
+    """The sum in units of its own sd, which holds however the variance changes along x."""
+    return float(products.sum() / np.sqrt(products @ products + len(products)))
 
 
 def _chance(part: float, part_count: int, rest: float, rest_count: int, floor: float) -> float:

@@ -1,0 +1,99 @@
+"""Learning the kernel's regularity: a table for each of a few values, weighted by its evidence."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hbgp.adaptation.resolution import Resolved
+from hbgp.errors import InputError
+from hbgp.priors import Prior
+
+_FIRST_CELLS = 5
+_MOST_VALUES = 17
+#: A cell of the hyperprior is cut in three while it has more of the posterior than this.
+_HEAVY = 0.25
+_LIGHT = 2e-3
+#: In nats below the best so far: a value this poor needs no accurate evidence.
+_HOPELESS = 9.0
+
+#: Takes a log regularity, and a log evidence below which accuracy does not matter.
+Tabulator = Callable[[float, float], Resolved]
+
+
+@dataclass(frozen=True)
+class Member:
+    """One value of the regularity, which is NaN if the kernel's own is kept."""
+
+    log_regularity: float
+    weight: float
+    resolved: Resolved
+
+
+def over_values(values: np.ndarray, log_prior: np.ndarray, tabulate: Tabulator) -> list[Member]:
+    """The posterior over a few values, heaviest first."""
+    found: dict[float, Resolved] = {}
+    for value in sorted(np.log(values), reverse=True):
+        found[value] = tabulate(value, _bar(found) - np.ptp(log_prior))
+    return _members(found, dict(zip(np.log(values), log_prior, strict=True)))
+
+
+def over_prior(prior: Prior, tabulate: Tabulator) -> list[Member]:
+    """The posterior under a hyperprior, heaviest first, by a midpoint rule that refines itself."""
+    grid = np.linspace(prior.low, prior.high, 4001)
+    density = prior.log_density((grid[1:] + grid[:-1]) / 2)
+    if not np.isfinite(density.max()):
+        raise InputError("priors['regularity'] has no mass on values that the kernel allows")
+    cdf = np.r_[0, np.cumsum(np.exp(np.maximum(density - density.max(), -100.0)))]
+    ends = np.interp(np.array([1e-3, 1 - 1e-3]) * cdf[-1], cdf, grid)
+    cells = list(pairwise(np.linspace(*ends, _FIRST_CELLS + 1)))
+    found: dict[float, Resolved] = {}
+    while True:
+        middles = {round((low + high) / 2, 9): (low, high) for low, high in cells}
+        for value in sorted(middles.keys() - found.keys(), reverse=True):  # smooth is cheap
+            found[value] = tabulate(value, _bar(found))
+        masses = {value: np.ptp(np.interp(cell, grid, cdf)) for value, cell in middles.items()}
+        members = _members(
+            found, {value: math.log(mass + 1e-300) for value, mass in masses.items()}
+        )
+        if members[0].weight <= _HEAVY or len(found) >= _MOST_VALUES:
+            return members
+        heaviest = middles[members[0].log_regularity]
+        cells.remove(heaviest)
+        cells += pairwise(np.linspace(*heaviest, 4))
+
+
+def best_value(prior: Prior, tabulate: Tabulator) -> list[Member]:
+    """The value of greatest evidence within the prior's bounds: a scan, and then bisection."""
+    found: dict[float, Resolved] = {}
+    pending = np.linspace(prior.high, prior.low, _FIRST_CELLS).tolist()
+    while pending and len(found) < _MOST_VALUES:
+        for value in pending:
+            found[value] = tabulate(value, _bar(found))
+        values = sorted(found)
+        heights = [found[value].log_evidence for value in values]
+        best = int(np.argmax(heights))
+        near = [i for i in (best - 1, best + 1) if 0 <= i < len(values)]
+        # Two equal neighbours can hide a peak between them, unless they are close.
+        pending = [
+            (values[i] + values[best]) / 2
+            for i in near
+            if heights[best] - heights[i] > 0.1 or abs(values[i] - values[best]) > 0.2
+        ]
+    value = max(found, key=lambda value: found[value].log_evidence)
+    return [Member(value, 1.0, found[value])]
+
+
+def _bar(found: dict[float, Resolved]) -> float:
+    return max((part.log_evidence for part in found.values()), default=-math.inf) - _HOPELESS
+
+
+def _members(found: dict[float, Resolved], log_prior: dict[float, float]) -> list[Member]:
+    values = list(log_prior)
+    weights = np.array([log_prior[value] + found[value].log_evidence for value in values])
+    weights = np.exp(np.maximum(weights - weights.max(), -100.0))
+    weights[weights < _LIGHT * weights.sum()] = 0
+    order = np.argsort(-weights)[: np.count_nonzero(weights)].tolist()
+    return [Member(values[i], weights[i] / weights.sum(), found[values[i]]) for i in order]

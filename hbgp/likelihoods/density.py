@@ -1,0 +1,91 @@
+"""Density estimation, as a Poisson intensity on fine bins.
+
+Each expert fits the intensity in its own window, level included, and the joined intensity is
+normalised once. So every cell gets its own mass.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+
+from hbgp.errors import InputError
+from hbgp.inputs import Data, read_sample
+from hbgp.likelihoods.base import Latent
+from hbgp.likelihoods.regression import log_poisson
+
+#: How far beyond the sample, as a share of its range, the density may reach.
+_MARGIN = 0.25
+
+
+@dataclass(frozen=True)
+class Density(Latent):
+    """x is a sample from the density ``exp(f) / ∫ exp(f)``, and there is no y.
+
+    Parameters
+    ----------
+    support
+        Bounds that the density is known to keep within. Either may be infinite.
+    """
+
+    support: tuple[float, float] = (-math.inf, math.inf)
+    predicts_y: ClassVar[bool] = False
+    normalised: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        ends = tuple(self.support) if np.ndim(self.support) == 1 else ()
+        if (
+            len(ends) != 2
+            or not all(isinstance(end, Real) for end in ends)
+            or not ends[0] < ends[1]
+        ):
+            raise InputError(f"Density: support must be (low, high), not {self.support!r}")
+        object.__setattr__(self, "support", (float(ends[0]), float(ends[1])))
+
+    def rows(self, x: Any, y: Any, exposure: Any, drop_missing: bool) -> Data:
+        if y is not None:
+            raise InputError("a density takes no y; pass the sample as x")
+        sample, axis, dropped = read_sample(x, drop_missing)
+        outside = (sample < self.support[0]) | (sample > self.support[1])
+        if outside.any():
+            raise InputError(
+                f"x has {outside.sum()} value(s) outside support={self.support}, "
+                f"such as {sample[outside][0]:g}"
+            )
+        edges = bin_edges(np.sort(sample), self.support)
+        weight = len(sample) * np.diff(edges)
+        heights = np.histogram(sample, edges)[0] / weight
+        centers = (edges[1:] + edges[:-1]) / 2
+        return Data(centers, heights, axis, "density", dropped, weight, len(sample))
+
+    @property
+    def log_density(self) -> Callable[[Any, Any], Any]:
+        return log_poisson
+
+
+def bin_edges(sample: np.ndarray, support: tuple[float, float]) -> np.ndarray:
+    """Bins that are both narrow and light, much finer than a sorted `sample` can resolve.
+
+    A rounded sample gets no bin finer than its rounding, which would show as a comb.
+    """
+    n, span = len(sample), sample[-1] - sample[0]
+    low = max(support[0], sample[0] - _MARGIN * span)
+    high = min(support[1], sample[-1] + _MARGIN * span)
+    ranks = np.linspace(0, n, int(min(8 * math.sqrt(n), n / 8)) + 2)[1:-1].astype(int)
+    light = (sample[ranks - 1] + sample[ranks]) / 2
+    even = np.linspace(low, high, int(np.clip(4 * math.sqrt(n), 64, 4096)) + 1)
+    # An even edge is needed only where the light bins are wide.
+    around = np.r_[-np.inf, light, np.inf]
+    even = even[np.diff(around)[np.searchsorted(light, even)] > 1.5 * (even[1] - even[0])]
+    inner = np.concatenate([light, even])
+    gaps = np.diff(sample)
+    if np.mean(gaps == 0) > 0.05:
+        # Gaps between neighbouring values, as seen from a typical row, give the rounding.
+        step = float(np.median(gaps[gaps > 0][np.cumsum(gaps > 0)[:-1] % np.sum(gaps > 0)]))
+        step = span / round(span / step)
+        inner = sample[0] + step * (np.floor((inner - sample[0]) / step + 1e-6) + 0.5)
+    margin = 1e-9 * span
+    return np.r_[low, np.unique(inner[(inner > low + margin) & (inner < high - margin)]), high]

@@ -1,0 +1,156 @@
+"""Posteriors of what a latent f stands for: probabilities, rates, new counts, and densities."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from hbgp import credible
+from hbgp.inputs import Data
+from hbgp.layout import Layout
+from hbgp.likelihoods import Latent
+from hbgp.prediction import LatentPosterior, Posterior
+
+_CHUNK = 2048
+_GRID = 1501
+
+#: Makes the posterior of f at some x, resting on a number of paths.
+Predictor = Callable[[np.ndarray, int], LatentPosterior]
+
+
+class SampledPosterior(Posterior):
+    """A posterior known through samples.
+
+    Parameters
+    ----------
+    moments, samples
+        For a slice of the `size` points: the mean and variance; and samples of each point's law.
+    draws
+        Joint paths, given how many and a key for their seed.
+    scale
+        The likelihood on whose link scale a band is symmetric, and a factor to divide by first.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        moments: Callable[[slice], np.ndarray],
+        samples: Callable[[slice], np.ndarray],
+        draws: Callable[[int, tuple[int, ...]], np.ndarray],
+        paths: int,
+        scale: tuple[Latent, np.ndarray | float] | None,
+    ) -> None:
+        self._chunks = [slice(start, start + _CHUNK) for start in range(0, size, _CHUNK)]
+        self._samples, self._draw, self._path_count, self._scale = samples, draws, paths, scale
+        self.mean, variance = np.hstack([moments(chunk) for chunk in self._chunks])
+        self.sd = np.sqrt(variance)
+
+    def _interval(self, level: float) -> np.ndarray:
+        return np.hstack(
+            [credible.quantile_interval(self._samples(c), level) for c in self._chunks]
+        )
+
+    def _band(self, level: float, inflate: float) -> tuple[np.ndarray, np.ndarray]:
+        if self._scale is None:
+            return credible.band(self.mean, self.sd + 1e-300, self._paths, level, inflate)
+        likelihood, factor = self._scale
+        linked = likelihood.link(self._paths / factor)
+        ends = credible.band(linked.mean(0), linked.std(0) + 1e-9, linked, level, inflate)
+        lower, upper = factor * (self.sd > 0) * likelihood.unlink(np.array(ends))
+        return lower, upper
+
+    def _draws(self, count: int, key: tuple[int, ...]) -> np.ndarray:
+        return self._draw(count, key)
+
+
+def transformed(
+    predict: Predictor,
+    likelihood: Latent,
+    x: np.ndarray,
+    exposure: np.ndarray,
+    noisy: bool,
+    paths: int,
+    layout: Layout,
+) -> Posterior:
+    """The response at each x times its exposure, or if `noisy` a new y there."""
+    whole = cache(lambda: predict(x, paths))
+
+    def latent(chunk: slice) -> np.ndarray:
+        part = whole() if len(x) <= _CHUNK else predict(x[chunk], paths)
+        return part.pointwise(lambda mixture: mixture.samples(credible.SAMPLES))
+
+    def observe(f: np.ndarray, exposure: np.ndarray, *key: int) -> np.ndarray:
+        if noisy:
+            return likelihood.simulate(f, exposure, layout.rng("observations", *key))
+        return np.asarray(exposure * likelihood.response(f))
+
+    def moments(chunk: slice) -> np.ndarray:
+        f = latent(chunk)
+        means = exposure[chunk] * likelihood.response(f)
+        extra = likelihood.variance(f, exposure[chunk]).mean(axis=0) if noisy else 0.0
+        return np.array([means.mean(axis=0), means.var(axis=0) + extra])
+
+    return SampledPosterior(
+        len(x),
+        moments,
+        lambda chunk: observe(latent(chunk), exposure[chunk], 0, chunk.start),
+        lambda count, key: observe(whole().draws(count, *key), exposure, 1, *key),
+        paths,
+        None if noisy else (likelihood, exposure),
+    )
+
+
+@dataclass(frozen=True)
+class DensityGrid:
+    """Densities as paths that are linear between the points of a grid, and zero outside it.
+
+    Each path is normalised exactly, whatever points are asked for later.
+    """
+
+    grid: np.ndarray
+    latent: LatentPosterior
+    likelihood: Latent
+
+    @classmethod
+    def of(cls, predict: Predictor, data: Data, layout: Layout) -> "DensityGrid":
+        """On a grid that follows the fit's bins, and so is finest where the mass is."""
+        assert data.weight is not None
+        assert data.observations
+        assert layout.settings.latent
+        halves = data.weight / data.observations / 2
+        edges = np.r_[data.x[0] - halves[0], data.x + halves]
+        steps = np.linspace(0, len(data.x), _GRID)
+        grid = np.interp(steps, np.arange(len(edges)), edges)
+        return cls(grid, predict(grid, credible.SAMPLES), layout.settings.latent)
+
+    def at(self, x: np.ndarray, paths: int) -> Posterior:
+        grid = self.grid
+        cell = np.searchsorted(grid[1:-1], x)
+        share = np.clip((x - grid[cell]) / (grid[cell + 1] - grid[cell]), 0, 1)
+        inside = np.abs(np.clip(x, grid[0], grid[-1]) - x) <= 1e-9 * (grid[1] - grid[0])
+
+        def evaluate(heights: np.ndarray, chunk: slice) -> np.ndarray:
+            left, right = heights[:, cell[chunk]], heights[:, cell[chunk] + 1]
+            return np.asarray(inside[chunk] * (left + share[chunk] * (right - left)))
+
+        def samples(chunk: slice) -> np.ndarray:
+            return evaluate(self._heights, chunk)
+
+        def moments(chunk: slice) -> np.ndarray:
+            values = samples(chunk)
+            return np.array([values.mean(axis=0), values.var(axis=0)])
+
+        def draws(count: int, key: tuple[int, ...]) -> np.ndarray:
+            return evaluate(self._normalised(count, key), slice(None))
+
+        return SampledPosterior(len(x), moments, samples, draws, paths, (self.likelihood, 1.0))
+
+    @cached_property
+    def _heights(self) -> np.ndarray:
+        return self._normalised(credible.SAMPLES, ())
+
+    def _normalised(self, count: int, key: tuple[int, ...]) -> np.ndarray:
+        f = self.latent.draws(count, *key)
+        heights = np.exp(np.maximum(f - f.max(axis=1, keepdims=True), -600.0))
+        return np.asarray(heights / np.trapezoid(heights, self.grid)[:, None])

@@ -1,0 +1,72 @@
+"""How many sites, and how few nodes, predictions can rest on."""
+
+import warnings
+
+import numpy as np
+
+from hbgp.credible import Mixture
+from hbgp.errors import ConvergenceWarning
+from hbgp.nodes import Nodes
+from hbgp.solvers.base import Scaling, Solver
+from hbgp.solvers.compression import Sites
+from hbgp.solvers.ladder import Ladder, TooFineError
+
+#: How far more sites, or more nodes, may move the mean or the sd of f, as a share of that sd.
+_SITE_TOLERANCE = 0.02
+_NODE_TOLERANCE = 0.025
+_DEPTHS = range(1, 7)
+_PROBES = 24
+
+
+def conditional(solver: Solver, x: np.ndarray, nodes: Nodes, kernel_scale: float) -> Mixture:
+    """f at each sorted x, with a component for each node."""
+    a, ratio, variance = Scaling.of([solver], kernel_scale).arguments(nodes.points)
+    means, variances = solver.moments(a, ratio, x)
+    return Mixture(nodes.weights, means, variance[:, None] * variances)
+
+
+def predictive_solver(ladder: Ladder, level: int, nodes: Nodes, kernel_scale: float) -> Solver:
+    """The solver at the first level from `level` whose predictions the next does not change."""
+    if ladder.is_exact(level):
+        return ladder.solver(level)
+    arguments = _probes(ladder.sites), nodes.condense(0), kernel_scale
+    current = conditional(ladder.solver(level), *arguments)
+    while not ladder.is_exact(level):
+        try:
+            finer = conditional(ladder.solver(level + 1), *arguments)
+        except TooFineError:
+            message = "predictions are coarser than the data call for; use more experts"
+            warnings.warn(message, ConvergenceWarning, 2)
+            break
+        if _gap(current, finer) <= _SITE_TOLERANCE:
+            break
+        level, current = level + 1, finer
+    return ladder.solver(level)
+
+
+def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float) -> Nodes:
+    """The first condensed nodes whose predictions agree with those from half as many."""
+    probes, before = _probes(solver.sites), None
+    for depth in _DEPTHS:
+        few = nodes.condense(depth)
+        if few is nodes:
+            break
+        current = conditional(solver, probes, few, kernel_scale)
+        if before is not None and _gap(before, current) <= _NODE_TOLERANCE:
+            break
+        before = current
+    return few
+
+
+def _probes(sites: Sites) -> np.ndarray:
+    """Points spread by rank and by position, and a little beyond the data."""
+    x = sites.x
+    by_rank = x[np.linspace(0, len(x) - 1, _PROBES).astype(int)]
+    by_position = x[0] + (x[-1] - x[0]) * np.linspace(0, 1.15, _PROBES)
+    return np.unique(np.concatenate([by_rank, by_position]))
+
+
+def _gap(coarse: Mixture, fine: Mixture) -> float:
+    (mean, variance), (fine_mean, fine_variance) = coarse.moments(), fine.moments()
+    sd, fine_sd = np.sqrt(variance), np.sqrt(fine_variance)
+    return float(np.max(np.maximum(np.abs(mean - fine_mean), np.abs(sd - fine_sd)) / fine_sd))
