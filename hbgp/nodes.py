@@ -48,7 +48,7 @@ class Nodes:
 
     def typical(self) -> np.ndarray:
         """The heavier half's centre, which lies within one mode, as the mean need not."""
-        weights, means, _ = self.clusters(1)
+        weights, means, _ = self.clusters(self.labels(1))
         return np.asarray(means[weights.argmax()])
 
     def labels(self, depth: int, tilt: float = 0.0) -> np.ndarray:
@@ -66,22 +66,30 @@ class Nodes:
             axes = np.linalg.eigh(covariances)[1][:, :, -1]
             along = np.einsum("ij,ji->i", axes[labels], points)
             labels = 2 * labels + (along > np.sum(axes * means, axis=1)[labels])
-        return labels
+        return np.unique(labels, return_inverse=True)[1]
 
-    def clusters(self, depth: int, tilt: float = 0.0) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The weights, means and covariances of the clusters that `labels` makes."""
-        weights, means, covariances = self._moments(self.labels(depth, tilt), self._features[1])
-        used = weights > 0
-        return weights[used], means[used] + self.mean(), covariances[used]
+    def clusters(self, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The weight, mean and covariance of each cluster."""
+        weights, means, covariances = self._moments(labels, self._features[1])
+        return weights, means + self.mean(), covariances
 
     def condense(self, depth: int) -> "Nodes":
-        """At most ``4 * 2**depth`` nodes that keep each cluster's mean and covariance."""
+        """At most ``4 * 2**depth`` nodes, four for each cluster.
+
+        They keep its covariance, and its means of log a, amplitude² and noise_sd². Those of the
+        squares set the variance of f, and matching the logarithms would leave them too low.
+        """
         if len(self) <= 4 * 2**depth:
             return self
-        weights, means, covariances = self.clusters(depth, tilt=1.0)
+        cluster = self.labels(depth, tilt=1.0)
+        weights, means, covariances = self.clusters(cluster)
         variances, axes = np.linalg.eigh(covariances)
         scales = np.sqrt(np.where(variances > 1e-14, variances, 0.0))
         offsets = np.einsum("kij,kj,pj->kpi", axes, scales, _TETRAHEDRON)
+        for column in (1, 2):
+            squares = np.exp(2 * (self.points[:, column] - means[cluster, column]))
+            wanted = np.bincount(cluster, self.weights * squares) / weights
+            means[:, column] += np.log(wanted / np.exp(2 * offsets[..., column]).mean(axis=1)) / 2
         return Nodes((means[:, None] + offsets).reshape(-1, 3), np.repeat(weights / 4, 4))
 
     @property

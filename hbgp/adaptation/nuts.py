@@ -154,7 +154,7 @@ def _constrain(layout: _Layout, table: Table, bounds: Any, free: Any) -> tuple[l
 
 
 def _fit_mixture(white: Nodes) -> _Mixture:
-    weights, means, covariances = white.clusters(_MIXTURE_DEPTH)
+    weights, means, covariances = white.clusters(white.labels(_MIXTURE_DEPTH))
     size, count = means.shape[1], 2**_MIXTURE_DEPTH
     # The last component is wide, to bound the Metropolis ratio in the tails.
     kept = np.resize(np.arange(len(weights)), count)

@@ -52,7 +52,8 @@ def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float) -> Nodes
         if few is nodes:
             break
         current = conditional(solver, probes, few, kernel_scale)
-        if before is not None and _gap(before, current) <= _NODE_TOLERANCE:
+        # Among few nodes, two depths can agree and both be off, so they must agree better.
+        if before is not None and _gap(before, current) <= _NODE_TOLERANCE * min(2**depth / 16, 1):
             break
         before = current
     return few
