@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from hbgp.errors import require_positive
+from hbgp.likelihoods import Density, Drift, Spectrum
 
 if TYPE_CHECKING:
     from hbgp.result import Fit
@@ -22,7 +23,7 @@ _PATH_VALUES = 2_000_000
 
 
 def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> Figure:
-    """Draw the data, the posterior of f, and each expert's scale a.
+    """Draw the data, the posterior of the response, and each expert's scale a.
 
     Parameters
     ----------
@@ -44,7 +45,7 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
     grid = _grid(cells, scales[1], len(fit.x))
     # The largest deviation of a long path varies little, so fewer paths fix the band's width.
     paths = min(max(_PATH_VALUES // len(grid), round(10 / (1 - level))), 2000)
-    posterior = fit.predict(fit.axis.decode(grid), paths=paths)
+    posterior = fit.predict(fit.axis.decode(grid), "response", paths=paths)
     interval = posterior.interval(level)
     band = posterior.band(level) if posterior.has_paths else None
 
@@ -59,7 +60,10 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
     shift = mdates.date2num(np.datetime64("1970-01-01")) if fit.axis.is_time else 0.0
     percent = f"{100 * level:.10g}%"
 
-    _draw_data(top, fit.x + shift, fit.y)
+    if isinstance(fit.likelihood, Density):
+        _draw_histogram(top, fit, shift)
+    else:
+        _draw_data(top, fit.x + shift, fit.y)
     width = min(1.1, 3000 / len(grid))  # a thick line through a rough curve is a solid block
     top.plot(grid + shift, posterior.mean, color=_CURVE, linewidth=width, label="posterior mean")
     for edges, alpha, name in (
@@ -69,6 +73,11 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
         if edges is not None:
             label = f"{percent} {name}"
             top.fill_between(grid + shift, *edges, color=_CURVE, alpha=alpha, lw=0, label=label)
+    if isinstance(fit.likelihood, Spectrum):
+        top.set_yscale("log")
+    if isinstance(fit.likelihood, Drift):  # single increments are mostly noise, and would hide it
+        low, high = np.quantile(interval, [0.02, 0.98])
+        top.set_ylim(low - (high - low) / 2, high + (high - low) / 2)
     _draw_scales(bottom, cells + shift, scales, percent)
 
     top.set_ylabel(fit.y_name, parse_math=False, usetex=False)
@@ -109,6 +118,16 @@ def _draw_data(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
     image = axes.pcolorfast(x_edges, y_edges, counts.T, cmap=greys, norm=LogNorm(vmin=1))
     image.sticky_edges.y.clear()
     axes.plot([], [], "s", color="#adb5bd", label="data (darker is denser)")
+
+
+def _draw_histogram(axes: Axes, fit: "Fit", shift: float) -> None:
+    """The fit's own bins, joined until they are wide enough to read."""
+    assert fit.weight is not None
+    widths = fit.weight / (fit.weight @ fit.y)
+    edges = np.r_[fit.x[0] - widths[0] / 2, fit.x + widths / 2]
+    kept = np.unique(np.abs(edges - np.linspace(edges[0], edges[-1], 51)[:, None]).argmin(axis=1))
+    heights = np.add.reduceat(widths * fit.y, kept[:-1]) / np.diff(edges[kept])
+    axes.stairs(heights, edges[kept] + shift, color=_DATA, alpha=0.6, label="histogram")
 
 
 def _draw_scales(axes: Axes, cells: np.ndarray, scales: np.ndarray, percent: str) -> None:

@@ -17,10 +17,16 @@ from tests import oracles
 def closed_form(x, y, priors, **options):
     settings = resolve(priors=priors, **options).settings
     layout = Layout.of(read_data(x, y, False), settings)
-    binder = PriorBinder(priors, settings.kernel, len(x), 1.0, 1.0, False)
+    binder = PriorBinder(priors, settings.kernel, len(x), 1.0, 1.0, 1.0, False)
     candidate, _ = choose(layout, binder, Executor())
     partition = candidate.partition
-    return partition, leave_one_out(layout, Blend(), partition, candidate.tables, Executor())
+    return partition, leave_one_out(
+        layout,
+        Blend(),
+        partition,
+        [members[0].resolved for members in candidate.tables],
+        Executor(),
+    )
 
 
 @pytest.mark.parametrize("experts", [1, 3])

@@ -97,9 +97,9 @@ def _add_prediction_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("predictions").add_argument
     add(
         "--target",
-        choices=["f", "y"],
+        choices=["f", "response", "y"],
         default="f",
-        help="f, the curve (default), or y, a new observation with its noise",
+        help="f, the curve (default); response, the mean that it gives; or y, a new observation",
     )
     add("--level", type=_level, default=0.95, help="probability of the intervals (default: 0.95)")
 

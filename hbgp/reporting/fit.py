@@ -18,6 +18,7 @@ _COLUMNS = {
     "a": ("Scale a", "{:.3g}"),
     "amplitude": ("Amplitude", "{:.4g}"),
     "noise_sd": ("Noise sd", "{:.4g}"),
+    "regularity": ("Regularity", "{:.3g}"),
     "r_hat": ("R-hat", "{:.3f}"),
     "ess": ("ESS", "{:,.0f}"),
     "divergences": ("Divergences", "{:,d}"),
@@ -51,7 +52,8 @@ def write_report(
     """
     summary = fit.summary()
     sampled = not math.isnan(summary.max_r_hat)
-    columns = {key: c for key, c in _COLUMNS.items() if sampled or key not in _SAMPLER_COLUMNS}
+    shown = summary.experts[0].keys() - (() if sampled else _SAMPLER_COLUMNS)
+    columns = {key: column for key, column in _COLUMNS.items() if key in shown}
     figure = plot_fit(fit, level, figure=Figure())
     page = render(
         "fit.html",

@@ -29,8 +29,8 @@ def test_table_and_dense_model_match_the_oracle_over_the_posterior(name, noise_s
     y = np.sqrt(x) * np.sin(5 / (x + 0.3)) + noise_sd * rng.normal(size=len(x))
     kernel = SHORTHANDS[name]
     ladder = Ladder(kernel, merge_ties(x, y), True, 1e-7)
-    bound = PriorBinder(priors, kernel, len(x), 1.0, y.std(), False)(1, 1.0, 1e3)
-    resolved = resolve((ladder,), bound, 1.0, ladder.first_level())
+    bound = PriorBinder(priors, kernel, len(x), 1.0, y.std(), y.std(), False)(1, 1.0, 1e3)
+    resolved = resolve((ladder,), bound, 1.0)
     points = resolved.quadrature.resample(20, rng)
     table = resolved.tabulated.posterior.table
 
