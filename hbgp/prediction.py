@@ -148,7 +148,7 @@ class LatentPosterior(Posterior):
         return self._rule.join(self._partition, self._experts, x)
 
     def pointwise(self, statistic: Callable[[Mixture], np.ndarray]) -> np.ndarray:
-        """A (k, points) statistic of f less the centre of y. The mixtures of many points are too large to keep."""
+        """A (k, points) statistic of the centred f. Many points' mixtures are too large to keep."""
 
         def of_chunk(x: np.ndarray) -> np.ndarray:
             joined = self._whole if len(self._chunks) == 1 else self._join(x)

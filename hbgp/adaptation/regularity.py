@@ -48,7 +48,7 @@ def over_prior(prior: Prior, tabulate: Tabulator) -> list[Member]:
         raise InputError("priors['regularity'] has no mass on values that the kernel allows")
     cdf = np.r_[0, np.cumsum(np.exp(np.maximum(density - density.max(), -100.0)))]
     ends = np.interp(np.array([1e-3, 1 - 1e-3]) * cdf[-1], cdf, grid)
-    cells = list(pairwise(np.linspace(*ends, _FIRST_CELLS + 1)))
+    cells = list(pairwise(np.linspace(ends[0], ends[1], _FIRST_CELLS + 1)))
     found: dict[float, Resolved] = {}
     while True:
         middles = {round((low + high) / 2, 9): (low, high) for low, high in cells}

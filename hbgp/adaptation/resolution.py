@@ -75,7 +75,8 @@ def resolve(
             tabled = evidence(level)(points)
             log_evidence = tabled[0]
         else:
-            tabulated = tabulate(evidence(level), priors, tolerance / 16**tightenings)
+            thrifty = not tightenings and ladders[0].solver(level).costly_entries
+            tabulated = tabulate(evidence(level), priors, tolerance / 16**tightenings, thrifty)
             quadrature, log_evidence = tabulated.posterior.nodes(tabulated.intervals)
             table = tabulated.posterior.table
             points = quadrature.resample(_CHECKS * (3 if searching else 1), rng)

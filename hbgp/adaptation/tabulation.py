@@ -6,6 +6,7 @@ the mass that they could hold, is too large.
 """
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +26,7 @@ _MOST_NODES = 200
 _A_REACH = 40.0
 #: How far below the peak NUTS might stray, in nats.
 _STRAY = 18.0
+_HOPELESS = 100.0
 
 
 @dataclass(frozen=True)
@@ -35,28 +37,48 @@ class Tabulated:
     intervals: np.ndarray
 
 
-def tabulate(evidence: Evidence, priors: tuple[Prior, ...], tolerance: float) -> Tabulated:
-    """Tabulate `evidence` with an estimated error of about `tolerance` nats under the posterior."""
+class _Plan(NamedTuple):
+    """What a round finds."""
+
+    new_a: np.ndarray
+    new_ratio: np.ndarray
+    #: The nodes that are not hopeless, with a margin.
+    near_a: slice
+    near_ratio: slice
+    intervals: np.ndarray
+
+
+def tabulate(
+    evidence: Evidence, priors: tuple[Prior, ...], tolerance: float, thrifty: bool = False
+) -> Tabulated:
+    """Tabulate `evidence` with an estimated error of about `tolerance` nats under the posterior.
+
+    Where every entry is costly, a `thrifty` table starts coarser and sheds its hopeless margins.
+    """
     log_a, limits = _scan_of_a(evidence, priors[0])
     log_ratio = _scan_of_ratio(evidence, priors, log_a[-1])
+    if thrifty:
+        log_a = np.linspace(log_a[0], log_a[-1], min(len(log_a), 16))
+        log_ratio = np.linspace(log_ratio[0], log_ratio[-1], 16)
     terms = _evaluate(evidence, log_a, log_ratio, priors)
     for remaining in reversed(range(_ROUNDS)):
         table = Table.interpolating(log_a, log_ratio, terms, evidence.scaling)
         posterior = TablePosterior(table, priors)
-        new_a, new_ratio, intervals = _refinements(posterior, limits, tolerance)
-        new_a, new_ratio = (
-            new_a[: _MOST_NODES - len(log_a)],
-            new_ratio[: _MOST_NODES - len(log_ratio)],
-        )
+        plan = _plan(posterior, limits, tolerance)
+        new_a = plan.new_a[: _MOST_NODES - len(log_a)]
+        new_ratio = plan.new_ratio[: _MOST_NODES - len(log_ratio)]
         if not remaining or not len(new_a) + len(new_ratio):
             break
+        if thrifty:
+            log_a, log_ratio = log_a[plan.near_a], log_ratio[plan.near_ratio]
+            terms = terms[plan.near_a, plan.near_ratio]
         if len(new_ratio):
             more = _evaluate(evidence, log_a, new_ratio, priors)
             log_ratio, terms = _insert(log_ratio, terms, new_ratio, more, axis=1)
         if len(new_a):
             more = _evaluate(evidence, new_a, log_ratio, priors)
             log_a, terms = _insert(log_a, terms, new_a, more, axis=0)
-    return Tabulated(posterior, intervals)
+    return Tabulated(posterior, plan.intervals)
 
 
 def _evaluate(
@@ -113,10 +135,7 @@ def _scan_of_ratio(evidence: Evidence, priors: tuple[Prior, ...], log_a: float) 
     return np.concatenate([quiet, _even(faint, max(highest, faint + 4), _RATIO_STEP)])
 
 
-def _refinements(
-    posterior: TablePosterior, limits: tuple[float, float], tolerance: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """New nodes in log a and in log ratio, and the intervals of log a that could hold mass."""
+def _plan(posterior: TablePosterior, limits: tuple[float, float], tolerance: float) -> _Plan:
     table, prior = posterior.table, posterior.priors[0]
     log_a, width = table.log_a, np.diff(table.log_a)
     inside = np.clip(log_a, limits[0] + 1e-9, limits[1] - 1e-9) if not prior.fixed else log_a
@@ -146,7 +165,7 @@ def _refinements(
     np.maximum.at(urgency, cells.ravel(), (relevance * ratio_error).ravel())
     new_ratio = _split(table.log_ratio, urgency / tolerance)
     if prior.fixed:
-        return np.empty(0), new_ratio, np.empty((0, 2))
+        return _Plan(np.empty(0), new_ratio, slice(None), slice(None), np.empty((0, 2)))
 
     # Between two nodes the marginal can rise above both, by an amount that its curvature bounds.
     slopes = np.diff(marginal) / width
@@ -161,8 +180,18 @@ def _refinements(
     # The final quadrature wants no interval to hold much of the mass.
     mass = width * np.exp(np.maximum(np.maximum(marginal[1:], marginal[:-1]), -100.0))
     parts = np.ceil(_PARTS * mass / mass.sum()).astype(int) * (hope > -NEGLIGIBLE)
-    cuts = [np.linspace(*log_a[i : i + 2], parts[i] + 1) for i in np.flatnonzero(parts)]
-    return new_a, new_ratio, np.concatenate([np.column_stack([c[:-1], c[1:]]) for c in cuts])
+    cuts = [np.linspace(log_a[i], log_a[i + 1], parts[i] + 1) for i in np.flatnonzero(parts)]
+    intervals = np.concatenate([np.column_stack([cut[:-1], cut[1:]]) for cut in cuts])
+    # What is shed never returns, so it must be hopeless even if the errors are ten times larger.
+    margin = 10 * (a_error + np.maximum(doubt[1:], doubt[:-1]))
+    near = np.flatnonzero(hope + margin > np.max(marginal - 10 * doubt) - _HOPELESS)
+    near_cells = cells[near[0] : near[-1] + 2]
+    return _Plan(new_a, new_ratio, _hull(near), _hull(near_cells), intervals)
+
+
+def _hull(intervals: np.ndarray) -> slice:
+    """The nodes of these intervals, and three more on either side."""
+    return slice(max(intervals.min() - 3, 0), intervals.max() + 5)
 
 
 def _importance(log_mass: np.ndarray, tolerance: float) -> np.ndarray:

@@ -47,6 +47,11 @@ class Solver(ABC):
         return float(self.sites.weight.sum())
 
     @property
+    def costly_entries(self) -> bool:
+        """Whether a table's cost lies in its number of entries, and is worth saving on."""
+        return False
+
+    @property
     def largest_ratio(self) -> float:
         """Where a table of the evidence can end."""
         return 1 / self.jitter

@@ -130,10 +130,10 @@ def compress(
             np.r_[1 - share, share] * np.tile(sites.weight[rows], 2),
         )
         totals = np.bincount(slots, shares)
-        owner, k = np.divmod(np.flatnonzero(totals > 0), POINTS_PER_PANEL)
+        owner, knot = np.divmod(np.flatnonzero(totals > 0), POINTS_PER_PANEL)
         sums = np.bincount(slots, shares * np.tile(sites.y[rows], 2))[totals > 0]
         binned = [
-            first[owner] + width[owner] * k / last,
+            first[owner] + width[owner] * knot / last,
             totals[totals > 0],
             sums / totals[totals > 0],
         ]

@@ -33,6 +33,10 @@ class MarkovSolver(Solver):
     def jitter(self) -> float:
         return 1e-16 * self.information / self.sites.rows
 
+    @property
+    def costly_entries(self) -> bool:
+        return len(self.sites) > 8 * _STEPS
+
     def terms(self, a: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_determinant, gram = self._filter(a[:, None], ratio)
         quadratic = gram[0, 0]
