@@ -21,11 +21,16 @@ GRID = (np.arange(500) + 0.5) / 500
 TRUTH = TRUTHS["theta0"].function
 
 
-def write_data(path: Path, n: int, seed: int) -> None:
-    """Save n rows of the truth plus standard normal noise at uniform x, and the grid."""
+def write_data(path: Path, n: int, seed: int, likelihood: str = "gaussian") -> None:
+    """Save the grid, and n rows at uniform x: the truth plus standard noise, labels or counts."""
     rng = np.random.default_rng([seed, n])
     x = rng.uniform(size=n)
-    np.savez(path, x=x, y=TRUTH(x) + rng.standard_normal(n), grid=GRID)
+    observe = {
+        "gaussian": lambda f: f + rng.standard_normal(n),
+        "bernoulli": lambda f: (f + rng.logistic(size=n) > 0).astype(int),
+        "poisson": lambda f: rng.poisson(np.exp(f)),
+    }
+    np.savez(path, x=x, y=observe[likelihood](TRUTH(x)), grid=GRID, likelihood=likelihood)
 
 
 def l2_error(mean: Any, grid: Any = GRID) -> float:

@@ -10,17 +10,24 @@ import numpyro.distributions as dist
 import hbgp
 
 data, seed = dict(np.load(sys.argv[1])), int(sys.argv[2])
-priors = {
-    "a": dist.Gamma(2.0, 0.1),
-    "amplitude": dist.HalfNormal(1.0),
-    "noise_sd": dist.HalfNormal(2.0),
-}
+likelihood = str(data["likelihood"])
+priors = {"a": dist.Gamma(2.0, 0.1), "amplitude": dist.HalfNormal(1.0)}
+if likelihood == "gaussian":
+    priors["noise_sd"] = dist.HalfNormal(2.0)
 
 
 def sample() -> "hbgp.Fit":
-    model = {"kernel": "matern52", "mean": "zero", "priors": priors, "experts": 1}
+    model = {"kernel": "matern52", "mean": "zero", "priors": priors, "likelihood": likelihood}
     return hbgp.fit(
-        data["x"], data["y"], **model, chains=2, warmup=500, draws=500, seed=seed, progress=False
+        data["x"],
+        data["y"],
+        **model,
+        experts=1,
+        chains=2,
+        warmup=500,
+        draws=500,
+        seed=seed,
+        progress=False,
     )
 
 

@@ -16,7 +16,6 @@ BASIS_SIZE = 80
 with pm.Model() as model:
     a = pm.Gamma("a", alpha=2.0, beta=0.1)
     amplitude = pm.HalfNormal("amplitude", 1.0)
-    noise_sd = pm.HalfNormal("noise_sd", 2.0)
     process = pm.gp.HSGP(
         m=[BASIS_SIZE], c=1.5, cov_func=amplitude**2 * pm.gp.cov.Matern52(1, ls=1 / a)
     )
@@ -24,7 +23,14 @@ with pm.Model() as model:
     # Evaluated once, and f is never stored: PyMC's fastest form of this model.
     at_x, at_grid = np.split(np.ascontiguousarray(basis.eval()), [len(data["x"])])
     weights = pm.Deterministic("weights", root_spectrum * pm.Normal("whitened", size=BASIS_SIZE))
-    pm.Normal("y", pm.math.dot(at_x, weights), noise_sd, observed=data["y"])
+    f = pm.math.dot(at_x, weights)
+    if data["likelihood"] == "gaussian":
+        pm.Normal("y", f, pm.HalfNormal("noise_sd", 2.0), observed=data["y"])
+    elif data["likelihood"] == "bernoulli":
+        pm.Bernoulli("y", logit_p=f, observed=data["y"])
+    else:
+        pm.Poisson("y", pm.math.exp(f), observed=data["y"])
+names = [name for name in ("a", "amplitude", "noise_sd") if name in model.named_vars]
 program = nutpie.compile_pymc_model(model)
 
 
@@ -46,9 +52,7 @@ sampling = time.perf_counter() - start
 report = {
     "answered": answered,
     "sampling": sampling,
-    "ess": min(
-        arviz.ess(trace, var_names=[name])[name].item() for name in ("a", "amplitude", "noise_sd")
-    ),
+    "ess": min(arviz.ess(trace, var_names=[name])[name].item() for name in names),
     "divergences": trace.sample_stats["diverging"].sum().item(),
     "mean": mean.tolist(),
     "width": np.mean(upper - lower),
