@@ -36,6 +36,7 @@ def main() -> None:
     print("posterior median  dense model  hbgp.fit")
     for name, median in plain.items():
         print(f"{name:<16}  {median:11.3f}  {fit.quantiles(name, 0.5).item():8.3f}")
+    fit.plot().savefig("regression.png", dpi=60)
 
 
 if __name__ == "__main__":
