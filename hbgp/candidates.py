@@ -54,7 +54,7 @@ def choose(
         raise InputError(
             f"experts={m} is too few for {settings.kernel} on these data: an expert would need "
             f"more than {error.args[0]:,} points to follow their detail. "
-            f"Use more experts, or experts='auto'{linear}"
+            f"Use more experts{linear}"
         ) from None
 
 

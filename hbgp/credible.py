@@ -94,7 +94,9 @@ def band(
 
 def quantile_interval(samples: np.ndarray, level: float) -> np.ndarray:
     """Each column's central interval, as (2, P). Its ends are values that occur."""
-    beyond = int(len(samples) * (1 - level) / 2)
+    beyond = int(len(samples) * (1 - level) / 2 + 1e-9)
+    if not beyond:
+        raise InputError(f"level={level} is beyond what {len(samples):,} samples can show")
     return np.sort(samples.T.copy())[:, [beyond, -1 - beyond]].T
 
 

@@ -5,7 +5,6 @@ They take x measured from the smallest observed x, and give f less the centre of
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 
@@ -14,6 +13,7 @@ from hbgp.aggregation.base import Local, noise_variances
 from hbgp.credible import Mixture
 from hbgp.errors import InputError
 from hbgp.nodes import Nodes
+from hbgp.parallel import lazy
 from hbgp.solvers import DenseSolver, Solver
 from hbgp.solvers.accuracy import conditional, predictive_nodes, predictive_solver
 from hbgp.solvers.base import Scaling
@@ -58,11 +58,11 @@ class Expert:
     kernel_scale: float
     nodes: Nodes
 
-    @cached_property
+    @lazy
     def solver(self) -> Solver:
         return predictive_solver(self.ladder, self.level, self.nodes, self.kernel_scale)
 
-    @cached_property
+    @lazy
     def condensed(self) -> Nodes:
         few = predictive_nodes(self.solver, self.nodes, self.kernel_scale)
         order = _shuffle(few)
@@ -124,7 +124,7 @@ class SampledExpert:
             paths[rows] = means + rng.standard_normal((len(rows), len(root))) @ root
         return paths + self.draws.center, np.zeros((count, 1))
 
-    @cached_property
+    @lazy
     def _labels(self) -> np.ndarray:
         depth = min(len(self.condensed) // 30, _GROUPS).bit_length() - 1
         return self.condensed.labels(max(depth, 2), tilt=1.0)
@@ -147,7 +147,7 @@ class AveragedExpert:
     members: list[Local]
     weights: np.ndarray
 
-    @cached_property
+    @lazy
     def condensed(self) -> Nodes:
         return Nodes(self._nodes.points[self._order], self._nodes.weights[self._order])
 
@@ -166,13 +166,13 @@ class AveragedExpert:
             paths[source == k], noise[source == k] = self.members[k].paths(x, sum(source == k), rng)
         return paths, noise
 
-    @cached_property
+    @lazy
     def _nodes(self) -> Nodes:
         parts = [member.condensed for member in self.members]
         weights = [weight * part.weights for weight, part in zip(self.weights, parts, strict=True)]
         return Nodes(np.vstack([part.points for part in parts]), np.concatenate(weights))
 
-    @cached_property
+    @lazy
     def _order(self) -> np.ndarray:
         return _shuffle(self._nodes)
 

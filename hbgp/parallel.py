@@ -7,11 +7,12 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import scipy.linalg  # noqa: F401  (its BLAS must be loaded before the controller looks for it)
 from threadpoolctl import ThreadpoolController
 
+Value = TypeVar("Value")
 _controller = cache(ThreadpoolController)
 
 
@@ -51,3 +52,16 @@ def executor(workers: int | None, progress: bool | None = False) -> Iterator[Exe
     finally:
         if pool:
             pool.shutdown(cancel_futures=True)
+
+
+class lazy(Generic[Value]):
+    """`cached_property` without the lock that, on Python 3.11, all instances of a class share."""
+
+    def __init__(self, compute: Callable[[Any], Value]) -> None:
+        self.compute = compute
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Value:
+        if instance is None:
+            return self  # type: ignore[return-value]
+        value = vars(instance)[self.compute.__name__] = self.compute(instance)
+        return value

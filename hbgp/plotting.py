@@ -9,7 +9,7 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from hbgp.errors import require_positive
+from hbgp.errors import InputError, require_positive
 from hbgp.likelihoods import Density, Drift, Spectrum
 
 if TYPE_CHECKING:
@@ -45,7 +45,10 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
     grid = _grid(cells, scales[1], len(fit.x))
     # The largest deviation of a long path varies little, so fewer paths fix the band's width.
     paths = min(max(_PATH_VALUES // len(grid), round(10 / (1 - level))), 2000)
-    posterior = fit.predict(fit.axis.decode(grid), "response", paths=paths)
+    try:
+        posterior = fit.predict(fit.axis.decode(grid), "response", paths=paths)
+    except InputError:  # a likelihood of the user's own may have no mean
+        posterior = fit.predict(fit.axis.decode(grid), paths=paths)
     interval = posterior.interval(level)
     band = posterior.band(level) if posterior.has_paths else None
 

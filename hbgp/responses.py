@@ -1,5 +1,6 @@
 """Posteriors of what a latent f stands for: probabilities, rates, new counts, and densities."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -7,6 +8,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from hbgp import credible
+from hbgp.errors import ConvergenceWarning
 from hbgp.inputs import Data
 from hbgp.layout import Layout
 from hbgp.likelihoods import Latent
@@ -105,24 +107,32 @@ def transformed(
 class DensityGrid:
     """Densities as paths that are linear between the points of a grid, and zero outside it.
 
+    f is drawn where the likelihood saw it, at the centres of the fit's bins, and interpolated.
     Each path is normalised exactly, whatever points are asked for later.
     """
 
     grid: np.ndarray
+    #: Where each point of the grid lies among the centres, as a fractional index.
+    position: np.ndarray
     latent: LatentPosterior
     likelihood: Latent
+    observations: int
 
     @classmethod
     def of(cls, predict: Predictor, data: Data, layout: Layout) -> "DensityGrid":
-        """On a grid that follows the fit's bins, and so is finest where the mass is."""
         assert data.weight is not None
         assert data.observations
         assert layout.settings.latent
-        halves = data.weight / data.observations / 2
-        edges = np.r_[data.x[0] - halves[0], data.x + halves]
-        steps = np.linspace(0, len(data.x), _GRID)
-        grid = np.interp(steps, np.arange(len(edges)), edges)
-        return cls(grid, predict(grid, credible.SAMPLES), layout.settings.latent)
+        count, margins = len(data.x), data.weight[[0, -1]] / data.observations / 2
+        position = np.linspace(0, count - 1, (count - 1) * max(_GRID // count, 1) + 1)
+        inner = np.interp(position, np.arange(count), data.x)
+        return cls(
+            np.r_[inner[0] - margins[0], inner, inner[-1] + margins[1]],
+            np.pad(position, 1, "edge"),
+            predict(data.x, credible.SAMPLES),
+            layout.settings.latent,
+            data.observations,
+        )
 
     def at(self, x: np.ndarray, paths: int) -> Posterior:
         grid = self.grid
@@ -142,15 +152,27 @@ class DensityGrid:
             return np.array([values.mean(axis=0), values.var(axis=0)])
 
         def draws(count: int, key: tuple[int, ...]) -> np.ndarray:
-            return evaluate(self._normalised(count, key), slice(None))
+            return evaluate(self._normalised(count, key)[0], slice(None))
 
         return SampledPosterior(len(x), moments, samples, draws, paths, (self.likelihood, 1.0))
 
     @cached_property
     def _heights(self) -> np.ndarray:
-        return self._normalised(credible.SAMPLES, ())
+        heights, log_masses = self._normalised(credible.SAMPLES, ())
+        # The counts pin the intensity's mass to 1, so any other mass is an error in the posterior.
+        if np.mean(np.abs(log_masses)) > 0.05 + 3 / np.sqrt(self.observations):
+            message = (
+                "Do not trust this density: it puts mass where the sample has none. Use "
+                "adaptation='nuts', state its support, or fit a skewed sample on a log scale"
+            )
+            warnings.warn(message, ConvergenceWarning, 2)
+        return heights
 
-    def _normalised(self, count: int, key: tuple[int, ...]) -> np.ndarray:
+    def _normalised(self, count: int, key: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Paths of the density on the grid, and the log of each one's mass beforehand."""
         f = self.latent.draws(count, *key)
-        heights = np.exp(np.maximum(f - f.max(axis=1, keepdims=True), -600.0))
-        return np.asarray(heights / np.trapezoid(heights, self.grid)[:, None])
+        peak, left = f.max(axis=1), np.minimum(self.position.astype(int), f.shape[1] - 2)
+        f = f[:, left] + (self.position - left) * np.diff(f)[:, left]
+        heights = np.exp(np.maximum(f - peak[:, None], -600.0))
+        masses = np.trapezoid(heights, self.grid)
+        return heights / masses[:, None], peak + np.log(masses)

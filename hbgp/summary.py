@@ -107,7 +107,7 @@ def summarise(
     ]
     return Summary(
         not failures,
-        _verdict(record.settings, failures, int(np.sum(retries > 0))),
+        _verdict(record.settings, failures, int(np.sum(retries > 0)), "worst R-hat" in facts),
         facts,
         experts,
         float(r_hat.max()),
@@ -161,7 +161,7 @@ def _setup(record: Record) -> dict[str, str]:
     return facts
 
 
-def _verdict(settings: Settings, failures: list[str], resampled: int) -> str:
+def _verdict(settings: Settings, failures: list[str], resampled: int, sampled: bool) -> str:
     adaptation = settings.adaptation
     if failures:
         more = f"; and {len(failures) - 3} more" if len(failures) > 3 else ""
@@ -174,7 +174,7 @@ def _verdict(settings: Settings, failures: list[str], resampled: int) -> str:
             "The numerical checks passed. The hyperparameters are plugged in, so the intervals "
             "leave out their uncertainty and may be too narrow."
         )
-    method = "the chains converged" if adaptation == "nuts" else "the quadrature is accurate"
+    method = "the chains converged" if sampled else "the quadrature is accurate"
     retried = f" ({resampled} expert(s) needed a retry)" if resampled else ""
     assumed = (
         "independent Gaussian noise" if settings.likelihood == Gaussian() else "the likelihood"

@@ -37,6 +37,7 @@ class Diagnostics:
         """The checks of several runs taken together."""
         values = {key: [getattr(run, key) for run in (self, *others)] for key in vars(self)}
         rules: dict[str, Any] = {"ess": np.fmin, "divergences": np.add, "retries": np.add}
+        rules["evidence_error"] = np.maximum  # here NaN is a failure, and must survive
         return Diagnostics(**{k: rules.get(k, np.fmax).reduce(v).item() for k, v in values.items()})
 
     @property

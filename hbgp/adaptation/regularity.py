@@ -12,13 +12,14 @@ from hbgp.errors import InputError
 from hbgp.priors import Prior
 
 _FIRST_CELLS = 5
-_MOST_VALUES = 17
+_MOST_VALUES = 25
 #: A cell of the hyperprior is cut in three while it has more of the posterior than this.
 _HEAVY = 0.25
 _LIGHT = 2e-3
 #: In nats below the best so far: a value this poor needs no accurate evidence.
 _HOPELESS = 9.0
 
+_Cell = tuple[float, float]
 #: Takes a log regularity, and a log evidence below which accuracy does not matter.
 Tabulator = Callable[[float, float], Resolved]
 
@@ -58,11 +59,28 @@ def over_prior(prior: Prior, tabulate: Tabulator) -> list[Member]:
         members = _members(
             found, {value: math.log(mass + 1e-300) for value, mass in masses.items()}
         )
-        if members[0].weight <= _HEAVY or len(found) >= _MOST_VALUES:
+        improved = _improve(
+            cells, cells.index(middles[members[0].log_regularity]), members[0].weight, prior
+        )
+        if improved == cells or len(found) >= _MOST_VALUES:
             return members
-        heaviest = middles[members[0].log_regularity]
-        cells.remove(heaviest)
-        cells += pairwise(np.linspace(*heaviest, 4))
+        cells = improved
+
+
+def _improve(cells: list[_Cell], k: int, weight: float, prior: Prior) -> list[_Cell]:
+    """One step round the heaviest cell, k: reach further out, or cut a neighbour, or cut it."""
+    low, high = cells[k]
+    if k == 0 and low > prior.low:
+        return [(max(low - 2 * (high - low), prior.low), low), *cells]
+    if k == len(cells) - 1 and high < prior.high:
+        return [*cells, (high, min(high + 2 * (high - low), prior.high))]
+    near = [i for i in (k - 1, k + 1) if 0 <= i < len(cells)]
+    # A much wider neighbour is judged by a distant midpoint, and can hide half of the peak.
+    wide = [i for i in near if cells[i][1] - cells[i][0] > 2.5 * (high - low)]
+    if not wide and weight <= _HEAVY:
+        return cells
+    i = wide[0] if wide else k
+    return [*cells[:i], *pairwise(np.linspace(cells[i][0], cells[i][1], 4)), *cells[i + 1 :]]
 
 
 def best_value(prior: Prior, tabulate: Tabulator) -> list[Member]:

@@ -15,7 +15,7 @@ from hbgp.inputs import Data, require_rows
 from hbgp.likelihoods.base import Latent
 
 
-@dataclass(frozen=True, repr=False)
+@dataclass(frozen=True, repr=False, eq=False)
 class Custom(Latent):
     """Any NumPyro distribution of y given f, such as ``lambda f: dist.Gamma(5, 5 / jnp.exp(f))``.
 
@@ -24,6 +24,10 @@ class Custom(Latent):
 
     distribution: Callable[[Any], Distribution]
     linear_range: ClassVar[None] = None
+
+    # The function may read variables that change, so each instance is compiled afresh.
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     def __post_init__(self) -> None:
         if not callable(self.distribution):
@@ -43,7 +47,10 @@ class Custom(Latent):
         return self._log_density
 
     def response(self, f: np.ndarray) -> np.ndarray:
-        return np.asarray(elementwise(_moments, self, f)[0])
+        mean = elementwise(_moments, self, f)[0]
+        if np.isnan(mean).any():
+            raise InputError("Custom's distribution has no mean; predict target='f'")
+        return np.asarray(mean)
 
     def link(self, response: np.ndarray) -> np.ndarray:
         return response
@@ -71,7 +78,13 @@ class Custom(Latent):
         return self._given(f).log_prob(y)
 
     def _given(self, f: Any) -> Distribution:
-        given = self.distribution(f)
+        try:
+            given = self.distribution(f)
+        except (TypeError, ValueError) as error:
+            raise InputError(
+                "Custom's function must use jax.numpy, and work on an f of any length, so its "
+                f"other parameters cannot vary by row; it raised: {error}"
+            ) from error
         if not isinstance(given, Distribution) or given.shape() != f.shape:
             raise InputError("Custom's function must return a NumPyro distribution shaped like f")
         return given

@@ -19,6 +19,8 @@ from hbgp.likelihoods.regression import log_poisson
 
 #: How far beyond the sample, as a share of its range, the density may reach.
 _MARGIN = 0.25
+#: Beyond this ratio of range to bulk, no stationary prior suits both the tails and the peak.
+_MOST_SPREAD = 100
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,11 @@ class Density(Latent):
                 f"x has {outside.sum()} value(s) outside support={self.support}, "
                 f"such as {sample[outside][0]:g}"
             )
+        if np.ptp(sample) > _MOST_SPREAD * np.ptp(np.quantile(sample, [0.1, 0.9])):
+            raise InputError(
+                f"x ranges over more than {_MOST_SPREAD} times its central 80%, from "
+                f"{sample.min():g} to {sample.max():g}; remove outliers, or fit its logarithm"
+            )
         edges = bin_edges(np.sort(sample), self.support)
         weight = len(sample) * np.diff(edges)
         heights = np.histogram(sample, edges)[0] / weight
@@ -79,13 +86,25 @@ def bin_edges(sample: np.ndarray, support: tuple[float, float]) -> np.ndarray:
     even = np.linspace(low, high, int(np.clip(4 * math.sqrt(n), 64, 4096)) + 1)
     # An even edge is needed only where the light bins are wide.
     around = np.r_[-np.inf, light, np.inf]
-    even = even[np.diff(around)[np.searchsorted(light, even)] > 1.5 * (even[1] - even[0])]
-    inner = np.concatenate([light, even])
+    slot = np.searchsorted(light, even)
+    even = even[np.minimum(even - around[slot], around[slot + 1] - even) > (even[1] - even[0]) / 2]
+    margin = 1e-9 * span
+    inner = _graded(np.unique(np.r_[low, light, even, high]), 1e3 * margin)
     gaps = np.diff(sample)
     if np.mean(gaps == 0) > 0.05:
         # Gaps between neighbouring values, as seen from a typical row, give the rounding.
         step = float(np.median(gaps[gaps > 0][np.cumsum(gaps > 0)[:-1] % np.sum(gaps > 0)]))
         step = span / round(span / step)
         inner = sample[0] + step * (np.floor((inner - sample[0]) / step + 1e-6) + 0.5)
-    margin = 1e-9 * span
     return np.r_[low, np.unique(inner[(inner > low + margin) & (inner < high - margin)]), high]
+
+
+def _graded(edges: np.ndarray, least: float) -> np.ndarray:
+    """Halve each bin that is much wider than a neighbour, since f is not constant across it."""
+    while True:
+        widths = np.diff(edges)
+        around = np.pad(np.maximum(widths, least), 1, constant_values=np.inf)
+        wide = np.flatnonzero(widths > 4 * np.minimum(around[2:], around[:-2]))
+        if not len(wide):
+            return edges
+        edges = np.insert(edges, wide + 1, edges[wide] + widths[wide] / 2)

@@ -18,7 +18,7 @@ def read_series(x: Any, y: Any, step: float, drop_missing: bool) -> Data:
     """A series in time order: y at the times x, or with no y, x at equal steps."""
     if y is None:
         if drop_missing:
-            raise InputError("missing='drop' would close the gaps; give times as x, values as y")
+            raise InputError("missing='drop' would close the gaps of a series that has no times")
         values, axis, _ = read_sample(x, False)
         if axis.is_time:
             raise InputError("x holds times; pass the series' values as y")

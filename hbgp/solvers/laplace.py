@@ -14,7 +14,9 @@ from hbgp.solvers.dense import Conditional, DenseSolver
 
 #: A flat prior on the constant would be improper in a cell of one class, or of zero counts.
 LEVEL_SD = 3.0
-_STEPS = 60
+_STEPS = 80
+_SHORTENINGS = 20
+_PRECISION = 4e-3
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class LaplaceSolver(DenseSolver):
 
     @property
     def largest_ratio(self) -> float:
-        return min(2e5 * self._stride**2, 1e13 / self.information)
+        return min(1e6 * self._unit**2, 1e13 / self.information)
 
     def terms(self, a: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Minus twice the log evidence. It has no quadratic form to rescale, so that term is 1."""
@@ -70,44 +72,64 @@ class LaplaceSolver(DenseSolver):
     def _derivatives(self, f: np.ndarray) -> np.ndarray:
         """Each site's log likelihood, score and information, for rows of f."""
         y, weight, site = self.sites.terms()
-        if site is None:
-            return np.asarray(weight * self.likelihood.derivatives(y, f))
-        each = self.likelihood.derivatives(y, f[:, site])
-        return np.add.reduceat(each, np.flatnonzero(np.diff(site, prepend=-1)), axis=2)
+        with np.errstate(all="ignore"):  # a trial step can overflow; the line search rejects it
+            if site is None:
+                return np.asarray(weight * self.likelihood.derivatives(y, f))
+            each = self.likelihood.derivatives(y, f[:, site])
+            # Where a robust likelihood is straight or convex, Fisher's information stands in.
+            each[2] = np.where(each[2] > 0, each[2], np.mean(each[1] ** 2, axis=1, keepdims=True))
+            return np.add.reduceat(each, np.flatnonzero(np.diff(site, prepend=-1)), axis=2)
 
     def _modes(
-        self, a: float, ratio: np.ndarray, start: np.ndarray | None
+        self, a: float, ratio: np.ndarray, guess: np.ndarray | None
     ) -> tuple[np.ndarray, ...]:
-        """For each ratio: the log evidence, the mode, and its information and working data."""
-        x, count = self.sites.x, len(ratio)
+        """For each ratio: the log evidence, the mode, and its information and working data.
+
+        Newton's method with a line search, on ``f - center = K pull``. The first step expands the
+        likelihood about `guess`.
+        """
+        x, lanes = self.sites.x, np.arange(len(ratio))
         kernel, level = self.kernel.cov(x[:, None], x, a), self.constant * LEVEL_SD**2
-        f = np.tile(self._start, (count, 1)) if start is None else start.copy()
-        log_evidence, (informations, workings) = np.empty(count), np.empty((2, *f.shape))
-        lanes = np.arange(count)
+        about = np.tile(self._start, (len(ratio), 1)) if guess is None else guess.copy()
+        about, expansion = about - self.center, self._derivatives(about)
+        f, pull, information = np.zeros((3, *about.shape))
+        height, half_log_determinant = np.full(len(ratio), self._prior_height), np.empty(len(ratio))
         for step in range(_STEPS):
-            value, score, information = self._derivatives(f[lanes])
-            # Where the log likelihood is flat or convex, a floor keeps the working data finite.
-            information = np.maximum(information, 1e-3 * np.abs(score) + 1e-10)
-            root, here = np.sqrt(information), f[lanes] - self.center
-            informations[lanes], workings[lanes] = information, here + score / information
-            data, solved, log_determinant = root * workings[lanes], np.empty(root.shape), []
+            _, score, curvature = expansion[:, lanes]
+            information[lanes] = np.maximum(curvature, 1e-3 * np.abs(score) / self._unit + 1e-12)
+            root, working = np.sqrt(information[lanes]), about[lanes] + score / information[lanes]
+            solved = root * working
             for i, lane in enumerate(lanes):
                 matrix = (ratio[lane] * kernel + level) * root[i] * root[i, :, None]
                 matrix.flat[:: len(x) + 1] += 1 + 1e-14 * matrix.trace()
-                factor, solved[i], _ = scipy.linalg.lapack.dposv(matrix.T, data[i], overwrite_a=1)
-                log_determinant.append(np.log(factor.diagonal()).sum())
-            # This is the integral of the likelihood's quadratic expansion about the current f.
-            move = score / information - solved / root
-            fit = (
-                value + move * (score - information * move / 2) - root * solved * (here + move) / 2
-            )
-            log_evidence[lanes] = fit.sum(axis=1) - log_determinant
-            limit = self._stride * 0.85 ** max(step - _STEPS // 2, 0)  # shrinking ends any cycle
-            f[lanes] += np.clip(move, -limit, limit)
-            lanes = lanes[np.abs(move).max(axis=1) > 3e-3 * self._stride]
+                factor, solved[i], _ = scipy.linalg.lapack.dposv(matrix.T, solved[i], overwrite_a=1)
+                half_log_determinant[lane] = np.log(factor.diagonal()).sum()
+            move, change = working - solved / root - f[lanes], root * solved - pull[lanes]
+            far = np.abs(move + f[lanes] - about[lanes]).max(axis=1) > _PRECISION * self._unit
+            trying, moved = np.arange(len(lanes)), np.zeros(len(lanes), bool)
+            for share in 0.4 ** np.arange(_SHORTENINGS):
+                own = lanes[trying]
+                trial = f[own] + share * move[trying], pull[own] + share * change[trying]
+                values = self._derivatives(trial[0] + self.center)
+                heights = np.maximum(values[0], -1e290).sum(1) - np.sum(trial[0] * trial[1], 1) / 2
+                better = heights > height[own]
+                moved[trying] = heights > height[own] + 1e-6
+                for state, new in ((f, trial[0]), (pull, trial[1]), (height, heights)):
+                    state[own[better]] = new[better]
+                expansion[:, own[better]] = values[:, better]
+                trying = trying[~better & far[trying]]
+                if not len(trying):
+                    break
+            if not step and len(trying):  # the guess was no help
+                expansion[:, lanes[trying]] = self._derivatives(f[lanes[trying]] + self.center)
+            about, lanes = f.copy(), lanes[far & (moved | (not step))]
             if not len(lanes):
                 break
-        return log_evidence, f, informations, workings
+        return height - half_log_determinant, f + self.center, information, f + pull / information
+
+    @cached_property
+    def _prior_height(self) -> float:
+        return float(self._derivatives(np.full((1, len(self.sites)), self.center))[0].sum())
 
     @cached_property
     def _start(self) -> np.ndarray:
@@ -115,8 +137,8 @@ class LaplaceSolver(DenseSolver):
         return np.full(len(self.sites), self.likelihood.typical(y, weight))
 
     @cached_property
-    def _stride(self) -> float:
-        """How far f may move in one Newton step: links bend on a scale of 1, or of one row's sd."""
+    def _unit(self) -> float:
+        """The scale on which the likelihood bends: 1 for a link, or else one row's sd."""
         if self.sites.members is None:
-            return 2.0
-        return 2 * float(np.sqrt(self.sites.rows / self.information))
+            return 1.0
+        return float(np.sqrt(self.sites.rows / self.information))

@@ -189,9 +189,35 @@ def test_separation_and_one_class_cells(rule, options):
         ("poisson", [0, 1, 2, 1], [1, 0, 1, 1], "exposure must be positive, but row 1"),
         ("poisson", [0, 1, 2, 1], [1, 1], "exposure has 2"),
         ("poisson", None, None, "y is needed"),
+        (Custom(lambda f: dist.Normal(f, np.ones(4))), [0, 1, 2, 1], None, "cannot vary by row"),
         (Custom(lambda f: f), [0, 1, 2, 1], None, "must return a NumPyro distribution"),
     ],
 )
 def test_observations_of_the_wrong_kind(likelihood, y, exposure, words):
     with pytest.raises(hbgp.InputError, match=words):
         hbgp.fit([1, 2, 3, 4], y, likelihood=likelihood, exposure=exposure)
+
+
+@pytest.mark.parametrize(
+    "family", [lambda f: dist.StudentT(4, f, 0.1), lambda f: dist.Laplace(f, 0.1)]
+)
+def test_a_robust_likelihood_finds_the_curve_despite_an_outlier(family):
+    rng = np.random.default_rng(0)
+    x = np.linspace(0, 1, 50)
+    y = np.sin(6 * x) + 0.1 * rng.normal(size=50) + 5 * (np.arange(50) == 20)
+    priors = {"a": 3.0, "amplitude": 3.0}
+    fit = hbgp.fit(x, y, likelihood=Custom(family), priors=priors, adaptation="fixed", experts=1)
+    assert np.abs(fit.predict(x).mean - np.sin(6 * x)).max() < 0.25
+
+
+def test_a_custom_function_is_read_afresh_for_each_instance():
+    x, sds = np.linspace(0, 1, 20), []
+    options = {"priors": {"a": 1.0, "amplitude": 1.0}, "adaptation": "fixed", "experts": 1}
+
+    def family(f):
+        return dist.Normal(f, sds[-1])
+
+    for sd in (0.1, 2.0):
+        sds.append(sd)
+        new = hbgp.fit(x, x, likelihood=Custom(family), **options).predict(0.5, "y")
+        assert new.sd == pytest.approx(sd, rel=0.15)

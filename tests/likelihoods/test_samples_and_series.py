@@ -123,6 +123,7 @@ def test_old_faithful_is_predicted_better_than_by_a_kernel_estimate():
     [
         (np.arange(9.0), np.arange(9.0), {"likelihood": "density"}, "takes no y"),
         (np.arange(9.0), None, {"likelihood": Density((1, 20))}, "outside support"),
+        (np.r_[np.arange(50), 1e5], None, {"likelihood": "density"}, "fit its logarithm"),
         (np.ones(9), None, {"likelihood": "density"}, "constant"),
         (np.arange(9.0) ** 2, np.sin(range(9)), {"likelihood": "spectrum"}, "evenly spaced"),
         (np.sin(range(5)), None, {"likelihood": "spectrum"}, "at least 8"),
