@@ -4,6 +4,7 @@ import pytest
 
 import hbgp
 from hbgp.hyperpriors import RateAdaptive
+from hbgp.options import resolve
 
 X = np.linspace(0, 1, 60)
 Y = np.sin(6 * X) + 0.1 * np.random.default_rng(0).normal(size=60)
@@ -76,3 +77,7 @@ def test_the_progress_bar_shows_only_when_asked_for(capsys):
     assert capsys.readouterr().err == ""
     hbgp.fit(X, Y, adaptation="mmle", experts=2, progress=True)
     assert "2 experts" in capsys.readouterr().err
+
+
+def test_resolve_has_the_defaults_of_fit():
+    assert resolve.__kwdefaults__ | {"exposure": None} == hbgp.fit.__kwdefaults__

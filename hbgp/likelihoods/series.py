@@ -34,27 +34,26 @@ def read_series(x: Any, y: Any, step: float, drop_missing: bool) -> Data:
     return data
 
 
+@dataclass(frozen=True)
+class _Series(Likelihood):
+    #: The time between values, when the series is given without its times.
+    step: float = 1.0
+    predicts_y: ClassVar[bool] = False
+
+    def __post_init__(self) -> None:
+        require_positive(f"{type(self).__name__}: step", self.step)
+
+
 def _whittle(y: Any, f: Any) -> Any:
     return -f - y * jnp.exp(-f)
 
 
 @dataclass(frozen=True)
-class Spectrum(Latent):
+class Spectrum(_Series, Latent):
     """The spectral density ``exp(f)`` of a stationary series, by Whittle's likelihood.
 
     It is one-sided and in cycles for each unit of time, so it integrates to the variance.
-
-    Parameters
-    ----------
-    step
-        The time between values, when the series is given without its times.
     """
-
-    step: float = 1.0
-    predicts_y: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        require_positive("Spectrum: step", self.step)
 
     def rows(self, x: Any, y: Any, exposure: Any, drop_missing: bool) -> Data:
         series = read_series(x, y, self.step, drop_missing)
@@ -83,22 +82,11 @@ class Spectrum(Latent):
 
 
 @dataclass(frozen=True)
-class Drift(Likelihood):
+class Drift(_Series):
     """The drift f of a diffusion ``dX = f(X) dt + noise_sd dW``, by Euler's approximation.
 
     The steps must be short beside the time in which the drift changes X.
-
-    Parameters
-    ----------
-    step
-        The time between values, when the series is given without its times.
     """
-
-    step: float = 1.0
-    predicts_y: ClassVar[bool] = False
-
-    def __post_init__(self) -> None:
-        require_positive("Drift: step", self.step)
 
     def rows(self, x: Any, y: Any, exposure: Any, drop_missing: bool) -> Data:
         series = read_series(x, y, self.step, drop_missing)
