@@ -52,9 +52,18 @@ class Ladder:
 
     def first_level(self) -> int:
         """The coarsest level that leaves out nothing but noise."""
+        try:
+            return self._first_level(keen=True)
+        except TooFineError:
+            if self.hurried:
+                raise
+        # A chance pattern among neighbouring rows shows at every level, and is no reason to refuse.
+        return self._first_level(keen=False)
+
+    def _first_level(self, keen: bool) -> int:
         level = 0
         while not self.is_exact(level):
-            sites, white = self._level(level)
+            sites, white = self._level(level, keen)
             # The F test needs noise of one variance, which a latent f does not have.
             if white and (
                 self.latent or adds_only_noise(sites, self._level(level + 1)[0], self.noise_floor)
@@ -63,9 +72,9 @@ class Ladder:
             level += 1
         return level
 
-    def _level(self, level: int) -> tuple[Sites, bool]:
+    def _level(self, level: int, keen: bool = True) -> tuple[Sites, bool]:
         size = self.kind.coarsest << level
-        if size not in self._cache:
+        if (size, keen) not in self._cache:
             bounds = self.latent.linear_range if self.latent else None
             sites, left_out = compress(self.sites, size, bounds)
             floor, latent = self.noise_floor, self.latent
@@ -75,6 +84,6 @@ class Ladder:
                     left_out = compress(replace(self.sites, y=steady), size)[1]
                 floor = 1e-6 * np.sqrt(self.sites.weight @ steady**2 / len(steady)) + 1e-100
                 sites = sites if bounds else bin_rows(self.sites, size)
-            white = looks_like_noise(self.sites.x, left_out, len(sites), floor, even=not latent)
-            self._cache[size] = sites, white
-        return self._cache[size]
+            white = looks_like_noise(self.sites.x, left_out, len(sites), floor, not latent, keen)
+            self._cache[size, keen] = sites, white
+        return self._cache[size, keen]

@@ -13,18 +13,24 @@ _FALSE_ALARM = 0.02
 
 
 def looks_like_noise(
-    x: np.ndarray, left_out: np.ndarray, size: int, noise_floor: float, even: bool = True
+    x: np.ndarray,
+    left_out: np.ndarray,
+    size: int,
+    noise_floor: float,
+    even: bool = True,
+    keen: bool = True,
 ) -> bool:
     """Whether the values that `size` sites left out at `x` are uncorrelated at all finer scales.
 
     Noise of one variance is `even`, and allows sharper tests than that of counts or labels.
+    Unless `keen`, only a signal beyond all doubt counts.
     """
     if not len(left_out):
         return True
 
     def threshold(dimensions: int) -> float:
         # A false alarm far beyond this level would cost many sites.
-        return _FALSE_ALARM * min(4 * size / dimensions, 1.0) ** 2 + 1e-9
+        return keen * _FALSE_ALARM * min(4 * size / dimensions, 1.0) ** 2 + 1e-9
 
     left_out = left_out / noise_floor  # so that no power of the data's units can overflow
     # Neighbouring rows, counting close pairs most. Either sign is a signal.

@@ -1,9 +1,13 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from hbgp.kernels import SquaredExponential
 from hbgp.solvers.compression import compress, merge_ties
+from hbgp.solvers.ladder import Ladder, TooFineError
 from hbgp.solvers.whiteness import looks_like_noise
 
 
@@ -33,3 +37,13 @@ def test_a_signal_finer_than_the_panels_is_noticed(period):
     signal = 0.8 * np.cos(2 * np.pi * x / period)
     assert looks_like_noise(x, compress(merge_ties(x, noise), 32)[1], 32, 1e-6)
     assert not looks_like_noise(x, compress(merge_ties(x, noise + signal), 32)[1], 32, 1e-6)
+
+
+def test_a_borderline_pattern_is_not_a_reason_to_refuse():
+    x = np.arange(5000.0)
+    noise = np.random.default_rng(0).normal(size=5001)
+    y = noise[1:] + 0.07 * noise[:-1]  # about five standard errors of correlation
+    ladder = Ladder(SquaredExponential(), merge_ties(x, y), True, 1e-6)
+    with pytest.raises(TooFineError):
+        replace(ladder, hurried=True).first_level()
+    assert len(ladder.solver(ladder.first_level()).sites) <= 128
