@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 NAMES = ("a", "amplitude", "noise_sd")
+#: The columns of nodes that include a learned regularity.
+COLUMNS = (*NAMES, "regularity")
 
 _TETRAHEDRON = np.array([[1, 1, 1], [1, -1, -1], [-1, 1, -1], [-1, -1, 1]], float)
 

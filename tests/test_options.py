@@ -4,6 +4,7 @@ import pytest
 
 import hbgp
 from hbgp.hyperpriors import RateAdaptive
+from hbgp.options import resolve
 
 X = np.linspace(0, 1, 60)
 Y = np.sin(6 * X) + 0.1 * np.random.default_rng(0).normal(size=60)
@@ -24,7 +25,11 @@ Y = np.sin(6 * X) + 0.1 * np.random.default_rng(0).normal(size=60)
         ({"priors": {"a": RateAdaptive()}}, "defined for IntegratedBrownian"),
         ({"priors": [1.0]}, "must be a dict"),
         ({"mean": "linear"}, "mean must be one of"),
-        ({"likelihood": "poisson"}, "likelihood must be one of"),
+        ({"likelihood": "gamma"}, "likelihood must be one of"),
+        ({"exposure": 2.0}, "exposure has no meaning"),
+        ({"likelihood": "poisson", "priors": {"noise_sd": 1.0}}, "has no noise_sd"),
+        ({"likelihood": "poisson", "aggregation": "bcm"}, "needs Gaussian noise"),
+        ({"kernel": "se", "priors": {"regularity": 1.0}}, "no regularity"),
         ({"adaptation": "fixed", "priors": {"a": 1}}, "amplitude and noise_sd"),
         ({"adaptation": "modified_mmle", "priors": {"a": 1}}, "fixes a"),
         ({"experts": 0}, "experts"),
@@ -72,3 +77,7 @@ def test_the_progress_bar_shows_only_when_asked_for(capsys):
     assert capsys.readouterr().err == ""
     hbgp.fit(X, Y, adaptation="mmle", experts=2, progress=True)
     assert "2 experts" in capsys.readouterr().err
+
+
+def test_resolve_has_the_defaults_of_fit():
+    assert resolve.__kwdefaults__ | {"exposure": None} == hbgp.fit.__kwdefaults__

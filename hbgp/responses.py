@@ -1,0 +1,178 @@
+"""Posteriors of what a latent f stands for: probabilities, rates, new counts, and densities."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from hbgp import credible
+from hbgp.errors import ConvergenceWarning
+from hbgp.inputs import Data
+from hbgp.layout import Layout
+from hbgp.likelihoods import Latent
+from hbgp.prediction import LatentPosterior, Posterior
+
+_CHUNK = 2048
+_GRID = 1501
+
+#: Makes the posterior of f at some x, resting on a number of paths.
+Predictor = Callable[[np.ndarray, int], LatentPosterior]
+
+
+class SampledPosterior(Posterior):
+    """A posterior known through samples.
+
+    Parameters
+    ----------
+    moments, samples
+        For a slice of the `size` points: the mean and variance; and samples of each point's law.
+    draws
+        Joint paths, given how many and a key for their seed.
+    scale
+        The likelihood on whose link scale a band is symmetric, and a factor to divide by first.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        moments: Callable[[slice], np.ndarray],
+        samples: Callable[[slice], np.ndarray],
+        draws: Callable[[int, tuple[int, ...]], np.ndarray],
+        paths: int,
+        scale: tuple[Latent, np.ndarray | float] | None,
+    ) -> None:
+        self._chunks = [slice(start, start + _CHUNK) for start in range(0, size, _CHUNK)]
+        self._samples, self._draw, self._path_count, self._scale = samples, draws, paths, scale
+        self.mean, variance = np.hstack([moments(chunk) for chunk in self._chunks])
+        self.sd = np.sqrt(variance)
+
+    def _interval(self, level: float) -> np.ndarray:
+        return np.hstack(
+            [credible.quantile_interval(self._samples(c), level) for c in self._chunks]
+        )
+
+    def _band(self, level: float, inflate: float) -> tuple[np.ndarray, np.ndarray]:
+        if self._scale is None:
+            return credible.band(self.mean, self.sd + 1e-300, self._paths, level, inflate)
+        likelihood, factor = self._scale
+        linked = likelihood.link(self._paths / factor)
+        ends = credible.band(linked.mean(0), linked.std(0) + 1e-9, linked, level, inflate)
+        lower, upper = factor * (self.sd > 0) * likelihood.unlink(np.array(ends))
+        return lower, upper
+
+    def _draws(self, count: int, key: tuple[int, ...]) -> np.ndarray:
+        return self._draw(count, key)
+
+
+def transformed(
+    predict: Predictor,
+    likelihood: Latent,
+    x: np.ndarray,
+    exposure: np.ndarray,
+    noisy: bool,
+    paths: int,
+    layout: Layout,
+) -> Posterior:
+    """The response at each x times its exposure, or if `noisy` a new y there."""
+    whole = cache(lambda: predict(x, paths))
+
+    def latent(chunk: slice) -> np.ndarray:
+        part = whole() if len(x) <= _CHUNK else predict(x[chunk], paths)
+        return part.pointwise(lambda mixture: mixture.samples(credible.SAMPLES))
+
+    def observe(f: np.ndarray, exposure: np.ndarray, *key: int) -> np.ndarray:
+        if noisy:
+            return likelihood.simulate(f, exposure, layout.rng("observations", *key))
+        return np.asarray(exposure * likelihood.response(f))
+
+    def moments(chunk: slice) -> np.ndarray:
+        f = latent(chunk)
+        means = exposure[chunk] * likelihood.response(f)
+        extra = likelihood.variance(f, exposure[chunk]).mean(axis=0) if noisy else 0.0
+        return np.array([means.mean(axis=0), means.var(axis=0) + extra])
+
+    return SampledPosterior(
+        len(x),
+        moments,
+        lambda chunk: observe(latent(chunk), exposure[chunk], 0, chunk.start),
+        lambda count, key: observe(whole().draws(count, *key), exposure, 1, *key),
+        paths,
+        None if noisy else (likelihood, exposure),
+    )
+
+
+@dataclass(frozen=True)
+class DensityGrid:
+    """Densities as paths that are linear between the points of a grid, and zero outside it.
+
+    f is drawn where the likelihood saw it, at the centres of the fit's bins, and interpolated.
+    Each path is normalised exactly, whatever points are asked for later.
+    """
+
+    grid: np.ndarray
+    #: Where each point of the grid lies among the centres, as a fractional index.
+    position: np.ndarray
+    latent: LatentPosterior
+    likelihood: Latent
+    observations: int
+
+    @classmethod
+    def of(cls, predict: Predictor, data: Data, layout: Layout) -> "DensityGrid":
+        assert data.weight is not None
+        assert data.observations
+        assert layout.settings.latent
+        count, margins = len(data.x), data.weight[[0, -1]] / data.observations / 2
+        position = np.linspace(0, count - 1, (count - 1) * max(_GRID // count, 1) + 1)
+        inner = np.interp(position, np.arange(count), data.x)
+        return cls(
+            np.r_[inner[0] - margins[0], inner, inner[-1] + margins[1]],
+            np.pad(position, 1, "edge"),
+            predict(data.x, credible.SAMPLES),
+            layout.settings.latent,
+            data.observations,
+        )
+
+    def at(self, x: np.ndarray, paths: int) -> Posterior:
+        grid = self.grid
+        cell = np.searchsorted(grid[1:-1], x)
+        share = np.clip((x - grid[cell]) / (grid[cell + 1] - grid[cell]), 0, 1)
+        inside = np.abs(np.clip(x, grid[0], grid[-1]) - x) <= 1e-9 * (grid[1] - grid[0])
+
+        def evaluate(heights: np.ndarray, chunk: slice) -> np.ndarray:
+            left, right = heights[:, cell[chunk]], heights[:, cell[chunk] + 1]
+            return np.asarray(inside[chunk] * (left + share[chunk] * (right - left)))
+
+        def samples(chunk: slice) -> np.ndarray:
+            return evaluate(self._heights, chunk)
+
+        def moments(chunk: slice) -> np.ndarray:
+            values = samples(chunk)
+            return np.array([values.mean(axis=0), values.var(axis=0)])
+
+        def draws(count: int, key: tuple[int, ...]) -> np.ndarray:
+            return evaluate(self._normalised(count, key)[0], slice(None))
+
+        return SampledPosterior(len(x), moments, samples, draws, paths, (self.likelihood, 1.0))
+
+    @cached_property
+    def _heights(self) -> np.ndarray:
+        heights, log_masses = self._normalised(credible.SAMPLES, ())
+        # The counts pin the intensity's mass to 1, so any other mass is an error in the posterior.
+        if np.mean(np.abs(log_masses)) > 0.05 + 3 / np.sqrt(self.observations):
+            message = (
+                "Do not trust this density: it puts mass where the sample has none. Use "
+                "adaptation='nuts', state its support, or fit a skewed sample on a log scale"
+            )
+            warnings.warn(message, ConvergenceWarning, 2)
+        return heights
+
+    def _normalised(self, count: int, key: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Paths of the density on the grid, and the log of each one's mass beforehand."""
+        f = self.latent.draws(count, *key)
+        peak, left = f.max(axis=1), np.minimum(self.position.astype(int), f.shape[1] - 2)
+        f = f[:, left] + (self.position - left) * np.diff(f)[:, left]
+        heights = np.exp(np.maximum(f - peak[:, None], -600.0))
+        masses = np.trapezoid(heights, self.grid)
+        return heights / masses[:, None], peak + np.log(masses)
