@@ -1,0 +1,1 @@
+"""The defaults beside other smoothers, on simulated and on real curves."""
