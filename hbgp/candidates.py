@@ -98,11 +98,11 @@ def _candidate(
 ) -> Candidate:
     ladders = [replace(ladder, hurried=hurried) for ladder in layout.ladders(partition)]
     if hurried:  # refuse early, before any expert is tabulated
-        run(Ladder.first_level, ladders)
+        run(lambda ladder: ladder.first_level(), ladders)
 
     def table(group: range) -> list[Member]:
         own = tuple(ladders[k] for k in group)
-        width = max(one.sites.x[-1] for one in own) - min(one.sites.x[0] for one in own)
+        width = float(np.ptp([one.sites.positions[[0, -1]] for one in own]))
         bound = priors(len(partition), width, max(one.sites.finest_scale() for one in own))
         return _members(own, bound, layout.kernel_scale(partition), priors, len(layout.x))
 

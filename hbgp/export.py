@@ -55,6 +55,8 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
         "observed_data": xr.Dataset({"y": ("row", data.y)}),
         "constant_data": xr.Dataset({"x": ("row", data.x)}),
     }
+    if data.second is not None:
+        tree["constant_data"]["second"] = ("row", data.second)
     if sampled:
         own: dict[str, np.ndarray] = {
             name: np.stack([part.statistics[name] for part in parts.values()], axis=2).astype(

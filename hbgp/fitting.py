@@ -57,7 +57,7 @@ def fit(
         "constant", which has a vague prior and is integrated out, or "zero".
     likelihood
         A setting from `hbgp.likelihoods`, or its shorthand: "gaussian", "bernoulli", "probit",
-        "poisson", "density", "spectrum" or "drift".
+        "poisson", "density", "spectrum", "drift" or "transition".
     exposure
         For counts: the time, area or population behind each.
     adaptation

@@ -1,7 +1,7 @@
 """Checking the user's x and y, and turning them into float64 arrays."""
 
 import datetime
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -68,6 +68,10 @@ class Data:
     weight: np.ndarray | None = None
     #: How many observations the rows were made from, if they are bins, increments or the like.
     observations: int | None = None
+    #: Each row's second coordinate, if f has two. Experts are cells along x all the same.
+    second: np.ndarray | None = None
+    #: What else the setting keeps of the observations, for its predictions and plots.
+    extras: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def read_data(x: Any, y: Any, drop_missing: bool, exposure: Any = None) -> Data:
@@ -96,6 +100,16 @@ def read_sample(x: Any, drop_missing: bool) -> tuple[np.ndarray, Axis, int]:
     kept = values[_complete([("x", values)], drop_missing)]
     _require_spread("x", kept)
     return kept, Axis.named(name, is_time), len(values) - len(kept)
+
+
+def read_pairs(x_new: Any, meaning: str) -> np.ndarray:
+    """New points of two coordinates, matched by position, as (n, 2)."""
+    columns = [_as_floats("x_new", column) for column in _columns("x_new", x_new).values()]
+    if len(columns) != 2 or any(is_time for _, is_time in columns):
+        raise InputError(f"x_new must have two columns of numbers, as in np.c_[{meaning}]")
+    for values, _ in columns:
+        require_finite("x_new", values, "remove them")
+    return np.column_stack([values for values, _ in columns])
 
 
 def read_exposure(exposure: Any, n: int) -> np.ndarray:

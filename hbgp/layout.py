@@ -6,9 +6,11 @@ from functools import cached_property
 import numpy as np
 
 from hbgp.inputs import Data
+from hbgp.kernels.separable import Separable
 from hbgp.options import Settings
 from hbgp.partitions import Partition
-from hbgp.solvers.compression import merge_ties
+from hbgp.solvers.compression import Sites, merge_ties
+from hbgp.solvers.grid import GridLadder
 from hbgp.solvers.ladder import Ladder
 
 #: The least noise that is assumed, as a share of the scale of y.
@@ -26,17 +28,20 @@ class Layout:
     weight: np.ndarray | None
     origin: float
     center: float
+    #: Each row's second coordinate, if the rows are the cells of a grid.
+    second: np.ndarray | None = None
 
     @classmethod
     def of(cls, data: Data, settings: Settings) -> "Layout":
         order = np.argsort(data.x)
         x = data.x[order]
         if np.any(x[1:] == x[:-1]):  # order ties too, so that the caller's order has no effect
-            order = np.lexsort((data.y, data.x))
+            order = np.lexsort((data.y if data.second is None else data.second, data.x))
         y, weight = data.y[order], None if data.weight is None else data.weight[order]
         centered = settings.mean == "constant" and not settings.latent
         center = float(np.average(y, weights=weight)) if centered else 0.0
-        return cls(settings, order, x - x[0], y - center, weight, float(x[0]), center)
+        second = None if data.second is None else data.second[order]
+        return cls(settings, order, x - x[0], y - center, weight, float(x[0]), center, second)
 
     @cached_property
     def y_scale(self) -> float:
@@ -60,6 +65,11 @@ class Layout:
         """Each expert's rows."""
         settings = self.settings
         constant = settings.mean == "constant" and not settings.rule.local_stage.shared
+        if self.second is not None:
+            kernel, points = Separable(settings.kernel), np.column_stack([self.x, self.second])
+            parts = [(points[rows], *self.take(rows)[1:]) for rows in self.rows(partition)]
+            sites = [Sites(x, weight, y, 0.0, len(y)) for x, y, weight in parts]
+            return [GridLadder(kernel, own, constant, 0.0, settings.latent) for own in sites]
         floor = NOISE_FLOOR * self.noise_scale * (float(np.std(self.y)) / self.y_scale + 1e-3)
         floor *= not settings.latent
         keep_rows = bool(settings.latent and settings.latent.linear_range is None)

@@ -57,6 +57,9 @@ def _fitted(table: Resolved, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     a, ratio, variance = Scaling.of([solver]).arguments(table.quadrature.typical()[None])
 
     grid, knots = ladder.sites.x, solver.sites.x
+    if grid.ndim == 2:  # the cells of a grid are few, and are the ladder's own sites
+        (mean,), (leverage,) = solver.moments(a, ratio, grid)
+        return mean, leverage, variance
     if len(grid) > _OVERSAMPLING * len(knots):
         knots = np.concatenate([grid[:1], knots, grid[-1:]])
         steps = np.linspace(0, len(knots) - 1, _OVERSAMPLING * len(knots))

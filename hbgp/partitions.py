@@ -45,6 +45,11 @@ class Partition:
         return [*np.split(order, np.cumsum(np.bincount(self.owner))[:-1])]
 
 
+def first_coordinate(x: np.ndarray) -> np.ndarray:
+    """The coordinate along which cells lie, of points given as (n,) or (n, 2)."""
+    return x if x.ndim == 1 else x[:, 0]
+
+
 def equal_count(x: np.ndarray, m: int, rng: np.random.Generator) -> Partition:
     """Cells with equally many distinct x values, centred on their medians."""
     sites = _distinct(x)

@@ -7,10 +7,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, LogNorm
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from hbgp.errors import InputError, require_positive
 from hbgp.likelihoods import Density, Drift, Spectrum
+from hbgp.transition_plot import draw_transition
 
 if TYPE_CHECKING:
     from hbgp.result import Fit
@@ -37,12 +38,59 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
     Returns
     -------
     matplotlib.figure.Figure
-        With two axes: the curve, and the scale.
+        With two axes: the curve, and the scale. For a transition density the first is a heat
+        map, and further axes hold slices through it and the colour bar.
     """
     require_positive("level", level, below=1)
-    cells = np.clip(fit.cells, fit.x.min(), fit.x.max())
+    cells = np.clip(fit.cells, *_shown_range(fit))
     scales = fit.quantiles("a", [(1 - level) / 2, 0.5, (1 + level) / 2])
-    grid = _grid(cells, scales[1], len(fit.x))
+    if figure is None:
+        import matplotlib.pyplot as plt
+
+        figure = plt.figure()
+    figure.set_size_inches(10, 6)
+    figure.set_layout_engine("constrained")
+    # The fit counts days from 1970; matplotlib counts them from an epoch that users can move.
+    shift = mdates.date2num(np.datetime64("1970-01-01")) if fit.axis.is_time else 0.0
+    percent = f"{100 * level:.10g}%"
+    if fit.transitions is None:
+        top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
+        _draw_curve(top, fit, _grid(cells, scales[1], len(fit.x)), shift, level, percent)
+    else:
+        panels = figure.add_gridspec(2, 2, height_ratios=[3, 1], width_ratios=[5, 2])
+        top = figure.add_subplot(panels[0, 0])
+        bottom = figure.add_subplot(panels[1, 0], sharex=top)
+        draw_transition(fit, level, top, figure.add_subplot(panels[0, 1], sharey=top))
+    _draw_scales(bottom, cells + shift, scales, percent)
+
+    bottom.set_xlabel(fit.x_name, parse_math=False, usetex=False)
+    bottom.set_ylabel("scale a, per day" if fit.axis.is_time else "scale a")
+    if fit.axis.is_time:
+        locator = mdates.AutoDateLocator()
+        bottom.xaxis.set(major_locator=locator)
+        bottom.xaxis.set(major_formatter=mdates.ConciseDateFormatter(locator))
+    for axes in top, bottom:
+        legend = axes.legend(
+            loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, borderpad=0
+        )
+        for line in legend.get_lines():  # the markers of many rows are too small to see alone
+            line.set_markersize(5)
+        axes.spines[["top", "right"]].set_visible(False)
+        axes.margins(x=0.01)
+    return figure
+
+
+def _shown_range(fit: "Fit") -> tuple[float, float]:
+    if not isinstance(fit.likelihood, Density):
+        return fit.x.min(), fit.x.max()
+    # In the empty margins a band that is symmetric in f soars, and would flatten all the rest.
+    low, high = fit.x[fit.y > 0][[0, -1]]
+    return max(low - (high - low) / 20, fit.x[0]), min(high + (high - low) / 20, fit.x[-1])
+
+
+def _draw_curve(
+    axes: Axes, fit: "Fit", grid: np.ndarray, shift: float, level: float, percent: str
+) -> None:
     # The largest deviation of a long path varies little, so fewer paths fix the band's width.
     paths = min(max(_PATH_VALUES // len(grid), round(10 / (1 - level))), 2000)
     try:
@@ -52,49 +100,25 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
     interval = posterior.interval(level)
     band = posterior.band(level) if posterior.has_paths else None
 
-    if figure is None:
-        import matplotlib.pyplot as plt
-
-        figure = plt.figure()
-    figure.set_size_inches(10, 6)
-    figure.set_layout_engine("constrained")
-    top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
-    # The fit counts days from 1970; matplotlib counts them from an epoch that users can move.
-    shift = mdates.date2num(np.datetime64("1970-01-01")) if fit.axis.is_time else 0.0
-    percent = f"{100 * level:.10g}%"
-
     if isinstance(fit.likelihood, Density):
-        _draw_histogram(top, fit, shift)
+        _draw_histogram(axes, fit, shift)
     else:
-        _draw_data(top, fit.x + shift, fit.y)
+        _draw_data(axes, fit.x + shift, fit.y)
     width = min(1.1, 3000 / len(grid))  # a thick line through a rough curve is a solid block
-    top.plot(grid + shift, posterior.mean, color=_CURVE, linewidth=width, label="posterior mean")
+    axes.plot(grid + shift, posterior.mean, color=_CURVE, linewidth=width, label="posterior mean")
     for edges, alpha, name in (
         (interval, 0.35, "pointwise interval"),
         (band, 0.15, "simultaneous band"),
     ):
         if edges is not None:
             label = f"{percent} {name}"
-            top.fill_between(grid + shift, *edges, color=_CURVE, alpha=alpha, lw=0, label=label)
+            axes.fill_between(grid + shift, *edges, color=_CURVE, alpha=alpha, lw=0, label=label)
     if isinstance(fit.likelihood, Spectrum):
-        top.set_yscale("log")
+        axes.set_yscale("log")
     if isinstance(fit.likelihood, Drift):  # single increments are mostly noise, and would hide it
         low, high = np.quantile(interval, [0.02, 0.98])
-        top.set_ylim(low - (high - low) / 2, high + (high - low) / 2)
-    _draw_scales(bottom, cells + shift, scales, percent)
-
-    top.set_ylabel(fit.y_name, parse_math=False, usetex=False)
-    bottom.set_xlabel(fit.x_name, parse_math=False, usetex=False)
-    bottom.set_ylabel("scale a, per day" if fit.axis.is_time else "scale a")
-    if fit.axis.is_time:
-        locator = mdates.AutoDateLocator()
-        bottom.xaxis.set(major_locator=locator)
-        bottom.xaxis.set(major_formatter=mdates.ConciseDateFormatter(locator))
-    for axes in top, bottom:
-        axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, frameon=False, borderpad=0)
-        axes.spines[["top", "right"]].set_visible(False)
-        axes.margins(x=0.01)
-    return figure
+        axes.set_ylim(low - (high - low) / 2, high + (high - low) / 2)
+    axes.set_ylabel(fit.y_name, parse_math=False, usetex=False)
 
 
 def _grid(cells: np.ndarray, scales: np.ndarray, rows: int) -> np.ndarray:
@@ -128,7 +152,9 @@ def _draw_histogram(axes: Axes, fit: "Fit", shift: float) -> None:
     assert fit.weight is not None
     widths = fit.weight / (fit.weight @ fit.y)
     edges = np.r_[fit.x[0] - widths[0] / 2, fit.x + widths / 2]
-    kept = np.unique(np.abs(edges - np.linspace(edges[0], edges[-1], 51)[:, None]).argmin(axis=1))
+    first, last = np.flatnonzero(fit.y)[[0, -1]]
+    even = np.linspace(edges[first], edges[last + 1], 36)
+    kept = np.unique(np.abs(edges - even[:, None]).argmin(axis=1))
     heights = np.add.reduceat(widths * fit.y, kept[:-1]) / np.diff(edges[kept])
     axes.stairs(heights, edges[kept] + shift, color=_DATA, alpha=0.6, label="histogram")
 
@@ -147,5 +173,7 @@ def _draw_scales(axes: Axes, cells: np.ndarray, scales: np.ndarray, percent: str
         # Within one decade the default labels are crowded or absent.
         axes.yaxis.set(major_locator=MaxNLocator(4), minor_locator=NullLocator())
     else:
+        if upper.max() < 100 * lower.min():  # there may be just one power of ten to label
+            axes.yaxis.set_major_locator(LogLocator(subs=(1, 3), numticks=9))
         axes.tick_params(axis="y", which="minor", labelleft=False)
     axes.yaxis.set_major_formatter("{x:g}")

@@ -13,7 +13,7 @@ from hbgp.credible import Ball, Mixture
 from hbgp.errors import InputError, require_count
 from hbgp.layout import Layout
 from hbgp.parallel import executor
-from hbgp.partitions import Partition
+from hbgp.partitions import Partition, first_coordinate
 
 MOST_PATH_POINTS = 100_000
 MOST_PATH_VALUES = 200_000_000
@@ -98,10 +98,11 @@ class LatentPosterior(Posterior):
     ) -> None:
         self._layout, self._partition, self._experts = layout, partition, experts
         self._rule, self._noisy, self._workers = layout.settings.rule, noisy, workers
-        self._x, self._position = np.unique(x - layout.origin, return_inverse=True)
+        origin, axis = (layout.origin, None) if x.ndim == 1 else ([layout.origin, 0.0], 0)
+        self._x, self._position = np.unique(x - origin, return_inverse=True, axis=axis)
         self._path_count, self.has_paths = paths, self._rule.has_paths
 
-        ends = np.searchsorted(self._x, self._rule.reach(partition))
+        ends = np.searchsorted(first_coordinate(self._x), self._rule.reach(partition))
         with executor(workers) as run:
             needed = list(compress(experts, ends[:, 0] < ends[:, 1]))
             components = max(run(lambda expert: len(expert.condensed), needed))

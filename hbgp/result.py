@@ -12,9 +12,9 @@ from hbgp.aggregation import Rule
 from hbgp.aggregation.base import Local
 from hbgp.errors import InputError, require_choice, require_count
 from hbgp.experts import expert_for
-from hbgp.inputs import read_exposure, require_finite
+from hbgp.inputs import read_exposure, read_pairs, require_finite
 from hbgp.layout import Layout
-from hbgp.likelihoods import Likelihood
+from hbgp.likelihoods import Likelihood, Transition
 from hbgp.nodes import COLUMNS
 from hbgp.options import as_rule
 from hbgp.partitions import Partition
@@ -22,6 +22,7 @@ from hbgp.prediction import LatentPosterior, Posterior
 from hbgp.record import Record
 from hbgp.responses import DensityGrid, transformed
 from hbgp.summary import Summary, summarise
+from hbgp.transitions import TransitionGrid
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -38,7 +39,10 @@ class Fit:
     x, y
         The rows that were fitted, as floats in the caller's order; times are days since 1970.
         With exposure y is the rate, and for a sample or a series the rows are its bins,
-        periodogram or increments.
+        periodogram or increments. For a transition density they are the cells of a grid: x is
+        the state, and y the count over the one that the pilot expects.
+    transitions
+        For a transition density, the observed states and next states as (n, 2); otherwise None.
     weight
         Each row's exposure, or the like, or None.
     likelihood, names
@@ -59,6 +63,7 @@ class Fit:
         self._layout = layout or Layout.of(data, record.settings)
         self.x, self.y, self.axis = data.x, data.y, data.axis
         self.weight, self.likelihood = data.weight, record.settings.likelihood
+        self.transitions = data.extras.get("transitions")
         self.names = tuple(record.settings.prior_texts)
         self.x_name, self.y_name = data.axis.name, data.y_name
         origin = self._layout.origin
@@ -76,10 +81,12 @@ class Fit:
         Parameters
         ----------
         x_new
-            Points of the same kind as x, in any order.
+            Points of the same kind as x, in any order. For a transition density, rows of the
+            state and the next state.
         target
             "f" for the curve; "response" for the mean, probability, rate or density that it gives;
-            "y" for a new observation.
+            "y" for a new observation. For a transition density, f is the log of its ratio to the
+            pilot's, before it is normalised.
         paths
             How many joint paths the result's `band` and `ball` rest on.
         exposure
@@ -93,11 +100,15 @@ class Fit:
         if exposure is not None and (target == "f" or not self.likelihood.takes_exposure):
             raise InputError("exposure applies to counts, with target='response' or 'y'")
         paths = require_count("paths", paths, 20, 1_000_000)
-        x, layout = self.axis.encode(x_new), self._layout
+        layout, paired = self._layout, isinstance(self.likelihood, Transition)
+        x = read_pairs(x_new, "state, next_state") if paired else self.axis.encode(x_new)
         if not len(x):
             raise InputError("x_new is empty; give at least one point")
         if np.abs(x - layout.origin).max() > _FARTHEST * layout.x[-1]:
             raise InputError(f"x_new lies over {_FARTHEST:g} ranges of x away; check its units")
+        if paired:
+            grid = self._transitions
+            return self._latent(grid.points(x), paths) if target == "f" else grid.at(x, paths)
         latent = layout.settings.latent
         if latent is None or target == "f":
             return self._latent(x, paths, noisy)
@@ -175,6 +186,10 @@ class Fit:
     @cached_property
     def _density(self) -> DensityGrid:
         return DensityGrid.of(self._latent, self._record.data, self._layout)
+
+    @cached_property
+    def _transitions(self) -> TransitionGrid:
+        return TransitionGrid(self._latent, self._record, self._layout)
 
     @cached_property
     def _experts(self) -> list[Local]:

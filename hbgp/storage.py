@@ -25,6 +25,7 @@ from hbgp.record import Record
 
 FORMAT_VERSION = 1
 _VERSION_KEY = "hbgp_format_version"
+_EXTRA = "extra_"
 _PARTS: dict[str, Mapping[str, Any]] = {
     "kernel": kernels.SHORTHANDS,
     "likelihood": likelihoods.SHORTHANDS,
@@ -63,13 +64,19 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
         variables["owner"] = ("sorted_row", partition.owner)
     if data.weight is not None:
         variables["row_weight"] = ("row", data.weight)
+    for name, values in data.extras.items():
+        variables[_EXTRA + name] = ([f"{name}_{i}" for i in range(values.ndim)], values)
     tree = to_tree(record)
     text = json.dumps(description, default=lambda number: number.item())
     tree["hbgp"] = xr.DataTree(xr.Dataset(variables, attrs={"description": text}))
     for k, part in enumerate(record.adapted):
         if part.latent:
             x, precision, center, values = part.latent
-            sites = {"x": ("site", x), "precision": ("site", precision), "center": ("one", center)}
+            sites = {
+                "x": (("site", "coordinate")[: x.ndim], x),
+                "precision": ("site", precision),
+                "center": ("one", center),
+            }
             tree[f"hbgp_f_{k}"] = xr.DataTree(
                 xr.Dataset(sites | {"values": (("node", "site"), values)})
             )
@@ -126,10 +133,11 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
     settings["sampling"] = Sampling(**settings["sampling"])
     statistics = arrays("expert_stats") if "expert_stats" in tree.children else {}
     ends = np.cumsum(stored["node_count"])
+    checks = stored.keys() & asdict(Diagnostics())  # an older file lacks the newer checks
     adapted = [
         Adapted(
             Nodes(stored["log_values"][start:stop], stored["weight"][start:stop]),
-            Diagnostics(**{name: stored[name][k].item() for name in asdict(Diagnostics())}),
+            Diagnostics(**{name: stored[name][k].item() for name in checks}),
             {name: values[..., k] for name, values in statistics.items()},
             LatentDraws(**arrays(f"hbgp_f_{k}")) if f"hbgp_f_{k}" in tree.children else None,
         )
@@ -143,6 +151,8 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
         description["dropped"],
         stored.get("row_weight"),
         description["observations"],
+        arrays("constant_data").get("second"),
+        {name.removeprefix(_EXTRA): stored[name] for name in stored if name.startswith(_EXTRA)},
     )
     return Record(
         data,

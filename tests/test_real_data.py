@@ -1,4 +1,4 @@
-"""Six public data sets fit with the defaults."""
+"""Public data sets fit with the defaults."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import hbgp
 
@@ -40,3 +41,39 @@ def test_defaults_converge_and_describe_the_data(name, x_name, y_name):
     assert np.mean((y - post.mean) ** 2) < np.mean((y - line) ** 2)
     lower, upper = post.interval(0.95)
     assert np.mean((lower < y) & (y < upper)) > 0.95 - 3 * np.sqrt(0.95 * 0.05 / len(y))
+
+
+@pytest.fixture(scope="module")
+def treasury():
+    return pd.read_csv(Path(os.environ["HBGP_DATA_DIR"], "classics", "treasury_yields_daily.csv"))
+
+
+def test_treasury_yields_drift_little_and_are_more_volatile_when_high(treasury):
+    fit = hbgp.fit(treasury.day, treasury.tcm1yd, likelihood="drift")
+    assert fit.summary().ok
+    states, changes = treasury.tcm1yd.to_numpy()[:-1], np.diff(treasury.tcm1yd)
+    assert np.std(fit.predict(states).mean) < np.std(changes) / 4
+    volatility, centers = fit.quantiles("noise_sd", 0.5)[0], fit.cells.mean(axis=1)
+    for low, high in (3, 5), (12, 16):
+        observed = np.std(changes[(low < states) & (states < high)])
+        typical = np.median(volatility[(low < centers) & (centers < high)])
+        assert typical == pytest.approx(observed, rel=0.25)
+
+
+def test_treasury_transitions_are_smooth_and_hold_the_observed_changes(treasury):
+    fit = hbgp.fit(treasury.day, treasury.tcm1yd, likelihood="transition")
+    assert fit.summary().ok
+    states, changes = treasury.tcm1yd.to_numpy()[:-1], np.diff(treasury.tcm1yd)
+    for state in 5.5, 8.0, 13.0:
+        # Yields are quoted in steps of 0.01, so this is a whole number of steps and a half.
+        near = np.abs(states - state) < 0.07 * state
+        reach = np.quantile(np.abs(changes[near]), 0.6, method="lower") + 0.005
+        grid = np.linspace(-reach, reach, 201)
+        density = fit.predict(np.c_[np.full(len(grid), state), state + grid], "response").mean
+        share = np.mean(np.abs(changes[near]) < reach)
+        assert np.trapezoid(density, grid) == pytest.approx(share, abs=0.08)
+        assert np.abs(np.diff(density)).sum() < 2 * density.max()  # a comb would rise many times
+
+    some = np.c_[states, states + changes][::5]
+    ours = np.log(fit.predict(some, "response").mean).mean()
+    assert ours > stats.t.logpdf(changes[::5], *stats.t.fit(changes, floc=0, fdf=3)).mean()

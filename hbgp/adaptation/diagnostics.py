@@ -32,6 +32,8 @@ class Diagnostics:
     #: The largest gap between the means by NUTS and by quadrature.
     mismatch: float = math.nan
     retries: int = 0
+    #: Whether the data show detail that the finest grid allowed does not hold.
+    coarse: bool = False
 
     def worst(self, *others: "Diagnostics") -> "Diagnostics":
         """The checks of several runs taken together."""
@@ -55,7 +57,8 @@ class Diagnostics:
         """Each failed check, in words."""
         inexact = not self.evidence_error <= MOST_EVIDENCE_ERROR
         text = f"the evidence is off by {self.evidence_error:.2g} nats"
-        return self.sampler_problems + [text] * inexact
+        coarse = ["the data have detail finer than its grid"] * self.coarse
+        return self.sampler_problems + [text] * inexact + coarse
 
 
 def convergence(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -71,9 +71,10 @@ def adapt(members: list[Member], job: Job) -> Adapted:
         parts = _sample_latent(tables, job)
     else:
         parts = [_adapt_one(table, job) for table in tables]
+    checks = [Diagnostics(t.evidence_error, coarse=t.ladders[0].is_coarse()) for t in tables]
     parts = [
-        replace(part, diagnostics=part.diagnostics.worst(Diagnostics(table.evidence_error)))
-        for part, table in zip(parts, tables, strict=True)
+        replace(part, diagnostics=part.diagnostics.worst(check))
+        for part, check in zip(parts, checks, strict=True)
     ]
     return parts[0] if math.isnan(members[0].log_regularity) else _pool(members, parts, job.rng)
 

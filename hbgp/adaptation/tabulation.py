@@ -109,7 +109,7 @@ def _scan_of_a(evidence: Evidence, prior: Prior) -> tuple[np.ndarray, tuple[floa
     """The first nodes, from wider than the data to finer than the sites, and their limits."""
     if prior.fixed:
         return prior.low + np.arange(1.0 - STENCIL, 1), (prior.low, prior.low)
-    width = max(solver.sites.x[-1] - solver.sites.x[0] for solver in evidence.solvers)
+    width = max(np.ptp(solver.sites.positions) for solver in evidence.solvers)
     low = np.log(0.1 / width)
     high = np.log(max(solver.sites.finest_scale() for solver in evidence.solvers))
     floor, ceiling = max(prior.low, low - _A_REACH), min(prior.high, high + _A_REACH)
@@ -122,7 +122,7 @@ def _scan_of_a(evidence: Evidence, prior: Prior) -> tuple[np.ndarray, tuple[floa
 def _scan_of_ratio(evidence: Evidence, priors: tuple[Prior, ...], log_a: float) -> np.ndarray:
     """From where the signal is lost in the noise, to where the noise is lost in the jitter."""
     solver, scaling = evidence.solvers[0], evidence.scaling
-    end = np.array([max(solver.sites.x[-1] for solver in evidence.solvers)])
+    end = max((s.sites for s in evidence.solvers), key=lambda sites: sites.positions[-1]).x[-1:]
     variance = max(solver.kernel.cov(end, end, np.exp(log_a))[0], 1.0)
     faint = -np.log(sum(solver.information for solver in evidence.solvers)) - 2
     lowest = faint - np.log(variance) - 8

@@ -11,7 +11,7 @@ import numpy as np
 from hbgp.aggregation.base import Joined, Local, LocalStage, Rule, noise_variances
 from hbgp.credible import Mixture
 from hbgp.errors import require_positive
-from hbgp.partitions import Partition
+from hbgp.partitions import Partition, first_coordinate
 
 _NEEDS_CELLS = "it weights each expert by the position of its cell"
 NEEDS_WHOLE_RANGE = "it averages experts that must each have seen the whole range of x"
@@ -66,12 +66,13 @@ class Weighted(Rule):
         self, partition: Partition, experts: Sequence[Local], x: np.ndarray
     ) -> list[_Share]:
         shares, log_total = [], np.full(len(x), -np.inf)
-        ends = np.searchsorted(x, self.reach(partition))
+        along = first_coordinate(x)
+        ends = np.searchsorted(along, self.reach(partition))
         for k in np.flatnonzero(ends[:, 0] < ends[:, 1]).tolist():
             start, stop = ends[k]
             marginal = experts[k].marginal(x[start:stop])
             mean, variance = marginal.moments()
-            log_u = self.log_weight(partition, k, x[start:stop], variance)
+            log_u = self.log_weight(partition, k, along[start:stop], variance)
             log_total[start:stop] = np.logaddexp(log_total[start:stop], log_u)
             shares.append(_Share(experts[k], start, stop, marginal, mean, log_u))
         return [s._replace(u=np.exp(s.u - log_total[s.start : s.stop])) for s in shares]

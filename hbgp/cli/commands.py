@@ -27,6 +27,10 @@ _MODEL_OPTIONS = (
     *("chains", "warmup", "draws", "seed", "workers"),
 )
 _FIXABLE = ("a", "amplitude", "noise_sd")
+_TWO_INPUTS = (
+    "this fit is a transition density, which takes two inputs; in Python, use "
+    "hbgp.load(path).predict(np.c_[state, next_state], 'response')"
+)
 
 
 def demo(arguments: Namespace) -> None:
@@ -140,9 +144,13 @@ def _saved_x_name(path: Path) -> str:
 
     try:
         with h5py.File(path) as file:
-            return str(json.loads(file["hbgp"].attrs["description"])["axis"]["name"])
+            name = str(json.loads(file["hbgp"].attrs["description"])["axis"]["name"])
+            paired = "second" in file["constant_data"]
     except (OSError, LookupError, ValueError, TypeError):
         raise InputError(f"{path} is damaged, or is not a fit saved by hbgp") from None
+    if paired:
+        raise InputError(_TWO_INPUTS)
+    return name
 
 
 def _grid_end(result: "Fit", option: str, text: str | None, default: float) -> float:
@@ -160,6 +168,8 @@ def _grid_end(result: "Fit", option: str, text: str | None, default: float) -> f
 
 def _predictions(result: "Fit", x: pd.Series, arguments: Namespace) -> pd.DataFrame:
     """Return one row for each value of x, empty where x is missing."""
+    if result.transitions is not None:
+        raise InputError(_TWO_INPUTS)
     if (x.dtype.kind == "M") != result.axis.is_time:
         kind = "dates (see --date-format)" if result.axis.is_time else "numbers"
         raise InputError(f"column {x.name!r} must hold {kind}, as the fit's x does")

@@ -5,6 +5,7 @@ from hbgp.likelihoods.custom import Custom
 from hbgp.likelihoods.density import Density
 from hbgp.likelihoods.regression import Bernoulli, Gaussian, Poisson
 from hbgp.likelihoods.series import Drift, Spectrum
+from hbgp.likelihoods.transition import Transition
 
 __all__ = [
     "SHORTHANDS",
@@ -17,6 +18,7 @@ __all__ = [
     "Likelihood",
     "Poisson",
     "Spectrum",
+    "Transition",
 ]
 
 SHORTHANDS: dict[str, Likelihood] = {
@@ -27,4 +29,5 @@ SHORTHANDS: dict[str, Likelihood] = {
     "density": Density(),
     "spectrum": Spectrum(),
     "drift": Drift(),
+    "transition": Transition(),
 }

@@ -90,13 +90,19 @@ def bin_edges(sample: np.ndarray, support: tuple[float, float]) -> np.ndarray:
     even = even[np.minimum(even - around[slot], around[slot + 1] - even) > (even[1] - even[0]) / 2]
     margin = 1e-9 * span
     inner = _graded(np.unique(np.r_[low, light, even, high]), 1e3 * margin)
-    gaps = np.diff(sample)
-    if np.mean(gaps == 0) > 0.05:
-        # Gaps between neighbouring values, as seen from a typical row, give the rounding.
-        step = float(np.median(gaps[gaps > 0][np.cumsum(gaps > 0)[:-1] % np.sum(gaps > 0)]))
-        step = span / round(span / step)
+    if step := rounding(sample):
         inner = sample[0] + step * (np.floor((inner - sample[0]) / step + 1e-6) + 0.5)
     return np.r_[low, np.unique(inner[(inner > low + margin) & (inner < high - margin)]), high]
+
+
+def rounding(sample: np.ndarray) -> float:
+    """The step to which a sorted `sample` was rounded, or 0 if it has few ties."""
+    gaps, span = np.diff(sample), float(sample[-1] - sample[0])
+    if np.mean(gaps == 0) <= 0.05:
+        return 0.0
+    # Gaps between neighbouring values, as seen from a typical row, give the rounding.
+    step = float(np.median(gaps[gaps > 0][np.cumsum(gaps > 0)[:-1] % np.sum(gaps > 0)]))
+    return span / round(span / step)
 
 
 def _graded(edges: np.ndarray, least: float) -> np.ndarray:

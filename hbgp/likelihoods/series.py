@@ -12,6 +12,8 @@ from hbgp.inputs import Axis, Data, read_data, read_sample
 from hbgp.likelihoods.base import Latent, Likelihood
 
 _SHORTEST = 8
+#: Steps within this ratio count as equal, so that calendar months do.
+EVEN_STEPS = 1.12
 
 
 def read_series(x: Any, y: Any, step: float, drop_missing: bool) -> Data:
@@ -58,7 +60,7 @@ class Spectrum(_Series, Latent):
     def rows(self, x: Any, y: Any, exposure: Any, drop_missing: bool) -> Data:
         series = read_series(x, y, self.step, drop_missing)
         n, steps = len(series.y), np.diff(series.x)
-        if steps.max() > 1.12 * steps.min():  # calendar months are even enough
+        if steps.max() > EVEN_STEPS * steps.min():
             raise InputError(
                 f"a spectrum needs evenly spaced times, but the steps of x run from "
                 f"{steps.min():g} to {steps.max():g}"

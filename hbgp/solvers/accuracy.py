@@ -62,6 +62,8 @@ def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float) -> Nodes
 def _probes(sites: Sites) -> np.ndarray:
     """Points spread by rank and by position, and a little beyond the data."""
     x = sites.x
+    if x.ndim == 2:
+        return np.asarray(x[np.linspace(0, len(x) - 1, 2 * _PROBES).astype(int)])
     by_rank = x[np.linspace(0, len(x) - 1, _PROBES).astype(int)]
     by_position = x[0] + (x[-1] - x[0]) * np.linspace(0, 1.15, _PROBES)
     return np.unique(np.concatenate([by_rank, by_position]))

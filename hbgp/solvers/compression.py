@@ -16,7 +16,8 @@ POINTS_PER_PANEL = 4
 class Sites:
     """Observations at increasing, distinct x, each with noise variance ``noise_sd² / weight``.
 
-    They stand for `rows` rows, whose scatter about them has the sum of squares `residual`.
+    They stand for `rows` rows, whose scatter about them has the sum of squares `residual`. On a
+    grid, x is (n, 2).
     """
 
     x: np.ndarray
@@ -36,9 +37,14 @@ class Sites:
     def __len__(self) -> int:
         return len(self.x)
 
+    @property
+    def positions(self) -> np.ndarray:
+        """The distinct values of the first coordinate, which is the one that a scales."""
+        return self.x if self.x.ndim == 1 else np.unique(self.x[:, 0])
+
     def finest_scale(self) -> float:
         """The a at which most neighbouring sites are all but uncorrelated."""
-        gaps = np.diff(self.x)
+        gaps = np.diff(self.positions)
         return 1.5 / float(np.partition(gaps, len(gaps) // 3)[len(gaps) // 3])
 
 

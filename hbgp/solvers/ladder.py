@@ -50,6 +50,10 @@ class Ladder:
     def is_exact(self, level: int) -> bool:
         return self.solver(level).sites is self.sites
 
+    def is_coarse(self) -> bool:
+        """Whether the rows have detail that no level holds, and were fitted all the same."""
+        return False
+
     def first_level(self) -> int:
         """The coarsest level that leaves out nothing but noise."""
         try:
