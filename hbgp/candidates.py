@@ -1,7 +1,9 @@
 """Tabulating the experts of one partition, and choosing how many experts to have."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -13,6 +15,7 @@ from hbgp.adaptation.resolution import Resolved, resolve
 from hbgp.aggregation import Blend, Glue
 from hbgp.errors import InputError
 from hbgp.hyperpriors import ModelWeights
+from hbgp.kernels import Automatic
 from hbgp.layout import Layout
 from hbgp.leave_one_out import leave_one_out
 from hbgp.options import MOST_EXPERTS
@@ -20,6 +23,7 @@ from hbgp.parallel import Executor
 from hbgp.partitions import Partition
 from hbgp.priors import Prior, PriorBinder, regularity_prior
 from hbgp.solvers.ladder import Ladder, TooFineError
+from hbgp.survey.screening import LEAST_WEIGHT, affordable, screen
 
 _FEWEST_SITES = 16
 _PATIENCE = 2
@@ -36,9 +40,11 @@ class Candidate:
 
 
 def choose(
-    layout: Layout, priors: PriorBinder, run: Executor
+    layout: Layout, priors: PriorBinder, tree: Partition | None, run: Executor
 ) -> tuple[Candidate, dict[int, float]]:
     """The candidate that the settings ask for, and the score of each count that was compared."""
+    if tree is not None:
+        return _candidate(layout, tree, priors, run, hurried=False), {}
     settings = layout.settings
     m = settings.experts
     if isinstance(m, str):
@@ -97,14 +103,18 @@ def _candidate(
     layout: Layout, partition: Partition, priors: PriorBinder, run: Executor, hurried: bool
 ) -> Candidate:
     ladders = [replace(ladder, hurried=hurried) for ladder in layout.ladders(partition)]
-    if hurried:  # refuse early, before any expert is tabulated
+    automatic = isinstance(layout.settings.kernel, Automatic)
+    if hurried and not automatic:  # refuse early, before any expert is tabulated
         run(lambda ladder: ladder.first_level(), ladders)
 
     def table(group: range) -> list[Member]:
         own = tuple(ladders[k] for k in group)
         width = float(np.ptp([one.sites.positions[[0, -1]] for one in own]))
-        bound = priors(len(partition), width, max(one.sites.finest_scale() for one in own))
-        return _members(own, bound, layout.kernel_scale(partition), priors, len(layout.x))
+        finest, scale = max(one.sites.finest_scale() for one in own), layout.kernel_scale(partition)
+        bind = partial(priors, len(partition), width, finest)
+        if automatic:
+            return _automatic(own[0], bind, scale, priors)
+        return _members(own, bind(), scale, priors, len(layout.x))
 
     everyone = range(len(partition))
     shared = layout.settings.rule.local_stage.shared
@@ -135,6 +145,28 @@ def _members(
         return [replace(members[0], weight=1.0)] if priors.flat else members
     learn = regularity.best_value if priors.flat else regularity.over_prior
     return learn(regularity_prior(given, priors.kernel), tabulate)
+
+
+def _automatic(
+    ladder: Ladder, bind: Callable[[int], tuple[Prior, ...]], scale: float, priors: PriorBinder
+) -> list[Member]:
+    """One expert's tables for those of the automatic kernels that have weight."""
+    if priors.flat or priors.given or scale != 1:  # screening knows only the default priors
+        free = not (priors.flat or priors.given.keys() & {"a", "amplitude"})
+        places = [place for place in affordable(ladder) if free or place < len(Automatic.CHOICES)]
+    else:
+        places = [one.place for one in screen(ladder, bind)]
+
+    def tabulate(log_place: float, rival: float) -> Resolved:
+        own = replace(ladder, hurried=False).at_regularity(log_place)
+        return resolve(
+            (own,), bind(round(math.exp(log_place))), scale, rival if places[1:] else None
+        )
+
+    members = regularity.over_values(
+        np.array(places), np.zeros(len(places)), tabulate, LEAST_WEIGHT
+    )
+    return [replace(members[0], weight=1.0)] if priors.flat else members
 
 
 def _score(layout: Layout, candidate: Candidate, run: Executor) -> float:

@@ -12,6 +12,7 @@ from hbgp.adaptation.schemes import Adapted, LatentDraws
 from hbgp.aggregation.base import Local, noise_variances
 from hbgp.credible import Mixture
 from hbgp.errors import InputError
+from hbgp.kernels import Automatic
 from hbgp.nodes import Nodes
 from hbgp.parallel import lazy
 from hbgp.solvers import DenseSolver, Solver
@@ -44,7 +45,10 @@ def expert_for(ladder: Ladder, level: int, kernel_scale: float, adapted: Adapted
             nodes=Nodes(nodes.points[rows, :3], nodes.weights[rows] / weights[-1]),
             latent=latent and latent._replace(values=latent.values[rows]),
         )
-        members.append(expert_for(ladder.at_regularity(value), level, kernel_scale, part))
+        own = ladder.at_regularity(value)
+        # The automatic kernels have different solvers, whose levels do not compare.
+        start = own.first_level() if isinstance(ladder.kernel, Automatic) else level
+        members.append(expert_for(own, start, kernel_scale, part))
     return members[0] if len(members) == 1 else AveragedExpert(members, np.array(weights))
 
 

@@ -17,6 +17,7 @@ from hbgp.parallel import executor
 from hbgp.priors import PriorBinder
 from hbgp.record import Record
 from hbgp.result import Fit
+from hbgp.survey.shared import share
 
 
 def fit(
@@ -32,6 +33,8 @@ def fit(
     experts: int | str = "auto",
     aggregation: str | Rule = "blend",
     partition: str | None = None,
+    pooling: bool | str = "auto",
+    noise: str = "auto",
     chains: int = 4,
     warmup: int = 500,
     draws: int = 500,
@@ -48,7 +51,8 @@ def fit(
         One input and the observations: arrays, lists, Series or DataFrames, matched by position.
         x may hold datetimes, and is then measured in days. A sample or a series needs no y.
     kernel
-        A kernel from `hbgp.kernels`, or its shorthand. "auto" is Matérn 5/2.
+        A kernel from `hbgp.kernels`, or its shorthand. A named kernel gives the textbook model.
+        "auto" averages rough and smooth kernels in each expert, and turns on `pooling` and `noise`.
     priors
         For any of "a", "amplitude" and "noise_sd": a NumPyro distribution in the data's units, or
         a number that fixes the value. Under MMLE a distribution's support is the search range.
@@ -64,11 +68,16 @@ def fit(
         How the hyperparameters are learned: "nuts" or "quadrature" for their posterior, "mmle" or
         "modified_mmle" for an estimate, or "fixed".
     experts
-        How many, or "auto" to choose by the leave-one-out score. 1 is the ordinary GP.
+        How many, or "auto" to go by the leave-one-out score, which with the default kernel
+        averages over wide and narrow experts along x. 1 is the ordinary GP.
     aggregation
         A rule from `hbgp.aggregation`, or its shorthand.
     partition
         "equal_count", "equal_width" or "random". By default, the rule's usual one.
+    pooling
+        Whether the experts' hyperpriors on noise_sd are centred on the noise of all the rows.
+    noise
+        "constant" within each expert, "varying" along x, or "auto" to let the residuals decide.
     chains, warmup, draws
         NUTS runs `chains` chains for each expert, each of `warmup` and then `draws` iterations.
     seed
@@ -105,7 +114,8 @@ def fit(
     )
 
     with executor(options.workers, options.progress) as run:
-        candidate, scores = choose(layout, binder, run)
+        layout, binder, tree = share(layout, binder, run)
+        candidate, scores = choose(layout, binder, tree, run)
         tables = candidate.tables
 
         def learn(k: int) -> Adapted:
@@ -115,7 +125,7 @@ def fit(
         adapted = run(learn, range(len(tables)), label=settings.adaptation)
 
     levels = [max(member.resolved.level for member in members) for members in tables]
-    record = Record(data, settings, candidate.partition, levels, adapted, scores)
+    record = Record(data, settings, candidate.partition, levels, adapted, scores, layout.noise)
     result = Fit(record, options.workers, layout)
     if any(part.diagnostics.problems for part in adapted):
         warnings.warn(result.summary().verdict, ConvergenceWarning, stacklevel=2)

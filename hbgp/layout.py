@@ -1,11 +1,12 @@
 """The rows as the experts see them: sorted, shifted, and dealt out by a partition."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from hbgp.inputs import Data
+from hbgp.kernels import Kernel
 from hbgp.kernels.separable import Separable
 from hbgp.options import Settings
 from hbgp.partitions import Partition
@@ -15,6 +16,17 @@ from hbgp.solvers.ladder import Ladder
 
 #: The least noise that is assumed, as a share of the scale of y.
 NOISE_FLOOR = 1e-6
+
+
+@dataclass(frozen=True)
+class NoiseCurve:
+    """The noise variance along x, as a multiple of its mean. It is level beyond the data."""
+
+    x: np.ndarray
+    log_variance: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.exp(np.interp(x, self.x, self.log_variance))
 
 
 @dataclass(frozen=True)
@@ -30,6 +42,8 @@ class Layout:
     center: float
     #: Each row's second coordinate, if the rows are the cells of a grid.
     second: np.ndarray | None = None
+    #: What `weight` has been divided by.
+    noise: NoiseCurve | None = None
 
     @classmethod
     def of(cls, data: Data, settings: Settings) -> "Layout":
@@ -42,6 +56,12 @@ class Layout:
         center = float(np.average(y, weights=weight)) if centered else 0.0
         second = None if data.second is None else data.second[order]
         return cls(settings, order, x - x[0], y - center, weight, float(x[0]), center, second)
+
+    def with_noise(self, curve: NoiseCurve | None) -> "Layout":
+        """The rows weighted for noise that varies."""
+        if curve is None:
+            return self
+        return replace(self, weight=self.take(slice(None))[2] / curve(self.x), noise=curve)
 
     @cached_property
     def y_scale(self) -> float:
@@ -63,26 +83,22 @@ class Layout:
 
     def ladders(self, partition: Partition) -> list[Ladder]:
         """Each expert's rows."""
-        settings = self.settings
+        return [self.ladder(rows, self.settings.kernel) for rows in self.rows(partition)]
+
+    def ladder(self, rows: slice | np.ndarray, kernel: Kernel) -> Ladder:
+        """Some rows, ready for a solver."""
+        settings, latent = self.settings, self.settings.latent
         constant = settings.mean == "constant" and not settings.rule.local_stage.shared
+        x, y, weight = self.take(rows)
         if self.second is not None:
-            kernel, points = Separable(settings.kernel), np.column_stack([self.x, self.second])
-            parts = [(points[rows], *self.take(rows)[1:]) for rows in self.rows(partition)]
-            sites = [Sites(x, weight, y, 0.0, len(y)) for x, y, weight in parts]
-            return [GridLadder(kernel, own, constant, 0.0, settings.latent) for own in sites]
-        floor = NOISE_FLOOR * self.noise_scale * (float(np.std(self.y)) / self.y_scale + 1e-3)
-        floor *= not settings.latent
-        keep_rows = bool(settings.latent and settings.latent.linear_range is None)
-        return [
-            Ladder(
-                settings.kernel,
-                merge_ties(*self.take(rows), keep_rows),
-                constant,
-                floor,
-                settings.latent,
-            )
-            for rows in self.rows(partition)
-        ]
+            sites = Sites(np.column_stack([x, self.second[rows]]), weight, y, 0.0, len(y))
+            return GridLadder(Separable(kernel), sites, constant, 0.0, latent)
+        sites = merge_ties(x, y, weight, bool(latent and latent.linear_range is None))
+        return Ladder(kernel, sites, constant, 0.0 if latent else self._noise_floor, latent)
+
+    @cached_property
+    def _noise_floor(self) -> float:
+        return NOISE_FLOOR * self.noise_scale * (float(np.std(self.y)) / self.y_scale + 1e-3)
 
     def take(self, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """x, y and the weight of some rows."""

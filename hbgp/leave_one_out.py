@@ -8,9 +8,7 @@ from hbgp.layout import Layout
 from hbgp.parallel import Executor
 from hbgp.partitions import Partition
 from hbgp.solvers.base import Scaling
-
-#: Beyond this many rows for each site, the fit is interpolated to the rows.
-_OVERSAMPLING = 4
+from hbgp.solvers.interpolation import interpolate, thin
 
 
 def leave_one_out(
@@ -56,19 +54,9 @@ def _fitted(table: Resolved, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.
     solver = ladder.solver(table.level)
     a, ratio, variance = Scaling.of([solver]).arguments(table.quadrature.typical()[None])
 
-    grid, knots = ladder.sites.x, solver.sites.x
-    if grid.ndim == 2:  # the cells of a grid are few, and are the ladder's own sites
-        (mean,), (leverage,) = solver.moments(a, ratio, grid)
+    if ladder.sites.x.ndim == 2:  # the cells of a grid are few, and are the ladder's own sites
+        (mean,), (leverage,) = solver.moments(a, ratio, ladder.sites.x)
         return mean, leverage, variance
-    if len(grid) > _OVERSAMPLING * len(knots):
-        knots = np.concatenate([grid[:1], knots, grid[-1:]])
-        steps = np.linspace(0, len(knots) - 1, _OVERSAMPLING * len(knots))
-        grid = np.unique(np.interp(steps, np.arange(len(knots)), knots))
+    grid = thin(ladder.sites.x, solver.sites.x)
     (mean,), (leverage,) = solver.moments(a, ratio, grid)
-    fitted = np.interp(x, grid, mean)
-    if grid is not ladder.sites.x:  # precise data would notice the error of straight lines
-        cell = np.searchsorted(grid[1:-1], x)
-        slopes = np.diff(mean) / np.diff(grid)
-        bends = np.pad(np.diff(slopes) / (grid[2:] - grid[:-2]), 1, "edge")
-        fitted += (bends[1:] + bends[:-1])[cell] / 2 * (x - grid[cell]) * (x - grid[cell + 1])
-    return fitted, np.interp(x, grid, leverage), variance
+    return interpolate(x, grid, mean), np.interp(x, grid, leverage), variance

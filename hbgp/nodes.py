@@ -42,9 +42,12 @@ class Nodes:
 
     def resample(self, count: int, rng: np.random.Generator) -> np.ndarray:
         """`count` points by systematic resampling, in random order."""
-        targets = (np.arange(count) + rng.uniform()) / count
-        chosen = np.searchsorted(np.cumsum(self.weights)[:-1], targets)
-        return self.points[rng.permutation(chosen)]
+        return rng.permutation(self.spread(count, rng.uniform()))
+
+    def spread(self, count: int, offset: float = 0.5) -> np.ndarray:
+        """`count` points at even steps of the cumulative weight."""
+        targets = (np.arange(count) + offset) / count
+        return self.points[np.searchsorted(np.cumsum(self.weights)[:-1], targets)]
 
     def typical(self) -> np.ndarray:
         """The heavier half's centre, which lies within one mode, as the mean need not."""

@@ -9,6 +9,7 @@ from hbgp import kernels, likelihoods, partitions
 from hbgp.adaptation.nuts import Sampling
 from hbgp.adaptation.schemes import PLUG_IN, SCHEMES
 from hbgp.errors import InputError, require_choice, require_count
+from hbgp.hyperpriors import Oracle
 from hbgp.nodes import NAMES
 from hbgp.priors import check_priors, describe, is_fixed
 
@@ -33,6 +34,8 @@ class Settings:
     seed: int
     #: Each hyperparameter that the model has, with its prior in words.
     prior_texts: dict[str, str]
+    pooling: bool = False
+    noise: str = "constant"
 
     @property
     def latent(self) -> likelihoods.Latent | None:
@@ -61,6 +64,8 @@ def resolve(
     experts: int | str = "auto",
     aggregation: str | rules.Rule = "blend",
     partition: str | None = None,
+    pooling: bool | str = "auto",
+    noise: str = "auto",
     chains: int = 4,
     warmup: int = 500,
     draws: int = 500,
@@ -73,7 +78,10 @@ def resolve(
     kernel = _part("kernel", kernel, kernels.Kernel, kernels.SHORTHANDS)
     likelihood = _part("likelihood", likelihood, likelihoods.Likelihood, likelihoods.SHORTHANDS)
     latent = isinstance(likelihood, likelihoods.Latent)
+    automatic = isinstance(kernel, kernels.Automatic)
+    kernel = kernels.Automatic.SINGLE if automatic else kernel
     priors = check_priors(priors, kernel, latent)
+    automatic &= not (latent or "regularity" in priors or isinstance(priors.get("a"), Oracle))
     if "regularity" in priors and is_fixed("regularity", priors, kernel):
         kernel = kernel.with_regularity(float(priors.pop("regularity")))
     require_choice("adaptation", adaptation, SCHEMES)
@@ -93,9 +101,11 @@ def resolve(
         )
     if not (isinstance(experts, str) and experts == "auto"):
         experts = require_count("experts, unless 'auto',", experts, 1, MOST_EXPERTS)
+    automatic &= adaptation != "fixed" and not rule.local_stage.shared
+    pooling, noise = _sharing(pooling, noise, automatic, latent, "noise_sd" in priors, adaptation)
     chains = require_count("chains", chains, 1, 1000)
     settings = Settings(
-        kernel=kernel,
+        kernel=kernels.Automatic() if automatic else kernel,
         likelihood=likelihood,
         rule=rule,
         partition=partition or rule.partitions[0],
@@ -109,6 +119,8 @@ def resolve(
         ),
         seed=require_count("seed", seed, 0, 2**128),
         prior_texts={name: describe(name, priors, kernel) for name in names},
+        pooling=pooling,
+        noise=noise,
     )
     return Options(
         settings,
@@ -135,6 +147,26 @@ def as_rule(aggregation: str | rules.Rule, partition: str | None, gaussian: bool
             "mixture; use adaptation='mmle', fix the hyperparameters, or use 'consensus'"
         )
     return rule
+
+
+def _sharing(
+    pooling: bool | str, noise: str, automatic: bool, latent: bool, given: bool, adaptation: str
+) -> tuple[bool, str]:
+    """`pooling` and `noise`, decided as far as can be without data. `given` is a noise prior."""
+    require_choice("noise", noise, ("auto", "constant", "varying"))
+    if not (isinstance(pooling, bool) or (isinstance(pooling, str) and pooling == "auto")):
+        raise InputError(f"pooling must be True, False or 'auto', not {pooling!r}")
+    if latent and (pooling is True or noise == "varying"):
+        raise InputError("pooling and varying noise need a likelihood that has a noise_sd")
+    can_pool = not given and adaptation not in PLUG_IN
+    if pooling is True and not can_pool:
+        raise InputError(
+            "pooling=True sets the hyperprior of noise_sd, so it needs 'nuts' or 'quadrature' "
+            "and no priors['noise_sd']"
+        )
+    if noise == "auto" and (given or not automatic):
+        noise = "constant"
+    return pooling is True or (pooling == "auto" and automatic and can_pool), noise
 
 
 def _part(name: str, value: Any, kind: Any, shorthands: Mapping[str, Part]) -> Part:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,24 +19,45 @@ class Partition:
     """Each expert's cell, as (m, 2), and its centre. The outer cells reach beyond the data.
 
     In a random partition each cell is the whole range, and `owner` names each sorted row's expert.
+    In a tree, cells of several depths lie over one another. Each then has its own window with
+    overlap in `halos`, and its say in `shares`, which sum to 1 over the cells that hold any x.
     """
 
     cells: np.ndarray
     centers: np.ndarray
     owner: np.ndarray | None = None
+    halos: np.ndarray | None = None
+    shares: np.ndarray | None = None
+
+    @classmethod
+    def joined(cls, layers: list["Partition"]) -> "Partition":
+        """The tree that has the cells of all `layers`, in the order of their centres."""
+        names = ("cells", "centers", "halos", "shares")
+        parts = {name: np.concatenate([getattr(one, name) for one in layers]) for name in names}
+        order = np.argsort(parts["centers"], kind="stable")
+        return cls(**{name: values[order] for name, values in parts.items()})
 
     def __len__(self) -> int:
         return len(self.centers)
 
+    def subset(self, shares: np.ndarray) -> "Partition":
+        """The cells that have a share, as a layer of a tree."""
+        kept = shares > 0
+        halos = self.windows(overlap=True)[kept]
+        return Partition(self.cells[kept], self.centers[kept], None, halos, shares[kept])
+
     def windows(self, overlap: bool) -> np.ndarray:
         """Each expert's half-open interval: its cell, or with `overlap` centre to centre."""
         if overlap:
-            ends = np.concatenate([[-np.inf], self.centers, [np.inf]])
-            ends = np.column_stack([ends[:-2], ends[2:]])
-        else:
-            ends = self.cells.copy()
+            return self._halos
+        ends = self.cells.copy()
         ends[0, 0], ends[-1, 1] = -np.inf, np.inf
         return ends
+
+    @cached_property
+    def _halos(self) -> np.ndarray:
+        ends = np.concatenate([[-np.inf], self.centers, [np.inf]])
+        return np.column_stack([ends[:-2], ends[2:]]) if self.halos is None else self.halos
 
     def rows(self, x: np.ndarray, overlap: bool) -> list[slice | np.ndarray]:
         """Which of the sorted rows each expert sees."""
@@ -52,10 +74,14 @@ def first_coordinate(x: np.ndarray) -> np.ndarray:
 
 def equal_count(x: np.ndarray, m: int, rng: np.random.Generator) -> Partition:
     """Cells with equally many distinct x values, centred on their medians."""
-    sites = _distinct(x)
-    m = max(min(m, len(sites) // FEWEST_SITES), 1)
+    sites = distinct(x)
+    return equal_sites(sites, max(min(m, len(sites) // FEWEST_SITES), 1))
+
+
+def equal_sites(sites: np.ndarray, m: int) -> Partition:
+    """`equal_count` for distinct values. Doubling m halves each cell."""
     starts = np.arange(m + 1) * len(sites) // m
-    edges = np.r_[x[0], _between(sites[starts[1:-1] - 1], sites[starts[1:-1]]), x[-1]]
+    edges = np.r_[sites[0], _between(sites[starts[1:-1] - 1], sites[starts[1:-1]]), sites[-1]]
     middle = starts[:-1] + starts[1:]
     centers = _between(sites[(middle - 1) // 2], sites[middle // 2])
     return Partition(np.column_stack([edges[:-1], edges[1:]]), centers)
@@ -63,7 +89,7 @@ def equal_count(x: np.ndarray, m: int, rng: np.random.Generator) -> Partition:
 
 def equal_width(x: np.ndarray, m: int, rng: np.random.Generator) -> Partition:
     """Cells of equal width. One with too few distinct x values joins its neighbour."""
-    sites = _distinct(x)
+    sites = distinct(x)
     candidates = np.linspace(x[0], x[-1], min(m, len(sites)) + 1)[1:-1]
     edges, taken = [x[0]], 0
     for edge, below in zip(candidates, np.searchsorted(sites, candidates), strict=True):
@@ -91,7 +117,8 @@ SHORTHANDS: dict[str, Callable[[np.ndarray, int, np.random.Generator], Partition
 }
 
 
-def _distinct(x: np.ndarray) -> np.ndarray:
+def distinct(x: np.ndarray) -> np.ndarray:
+    """The values of a sorted array, each once."""
     return x[np.r_[True, x[1:] > x[:-1]]]
 
 

@@ -135,7 +135,7 @@ class LatentPosterior(Posterior):
                 f, noise = sample(len(batch), rng)
                 batch[:] = f[:, self._position] + self._layout.center
                 if self._noisy:
-                    sd = np.sqrt(np.broadcast_to(noise, f.shape)[:, self._position])
+                    sd = np.sqrt((noise * self._noise(self._x))[:, self._position])
                     batch += sd * rng.standard_normal(batch.shape)
 
             run(fill, range(0, count, step))
@@ -145,6 +145,10 @@ class LatentPosterior(Posterior):
     def _whole(self) -> Joined:
         return self._join(self._x)
 
+    def _noise(self, x: np.ndarray) -> np.ndarray:
+        curve = self._layout.noise
+        return curve(x) if self._noisy and curve else np.full(len(x), float(self._noisy))
+
     def _join(self, x: np.ndarray) -> Joined:
         return self._rule.join(self._partition, self._experts, x)
 
@@ -153,7 +157,7 @@ class LatentPosterior(Posterior):
 
         def of_chunk(x: np.ndarray) -> np.ndarray:
             joined = self._whole if len(self._chunks) == 1 else self._join(x)
-            return np.concatenate([*map(statistic, joined.marginals(self._noisy))], axis=1)
+            return np.concatenate([*map(statistic, joined.marginals(self._noise(x)))], axis=1)
 
         with executor(self._workers) as run:
             return np.concatenate(run(of_chunk, self._chunks), axis=1)[:, self._position]

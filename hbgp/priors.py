@@ -13,7 +13,7 @@ from numpyro.distributions import Distribution, LogNormal
 from hbgp.compilation import compiled, elementwise
 from hbgp.errors import InputError, require_choice, require_positive
 from hbgp.hyperpriors import ModelWeights, Oracle, RateAdaptive
-from hbgp.kernels import Kernel
+from hbgp.kernels import Automatic, Kernel
 from hbgp.nodes import NAMES
 
 #: Stands for an infinite bound on a logarithm; its exponential, squared, is still finite.
@@ -43,6 +43,12 @@ class Prior:
     @property
     def bounded(self) -> bool:
         return self.low > -UNBOUNDED or self.high < UNBOUNDED
+
+    @property
+    def log_moments(self) -> tuple[float, float]:
+        """The mean and the sd of the logarithm, for a default prior."""
+        assert isinstance(self.distribution, LogNormal)
+        return float(self.distribution.loc), float(self.distribution.scale)
 
     def log_density(self, log_value: np.ndarray) -> np.ndarray:
         """The log density of the logarithm, for values within the bounds."""
@@ -118,20 +124,35 @@ class PriorBinder:
     noise_scale: float | None
     #: Keep only each prior's support, as the range of a search.
     flat: bool
+    #: The level of the noise over all rows, if the experts' hyperpriors are to be centred on it.
+    pooled_noise: float | None = None
 
-    def __call__(self, m: int, width: float, finest: float) -> tuple[Prior, ...]:
-        """The priors of an expert, one of m, whose x spans `width` and shows a up to `finest`."""
+    def __call__(self, m: int, width: float, finest: float, place: int = 0) -> tuple[Prior, ...]:
+        """The priors of an expert, one of m, whose x spans `width` and shows a up to `finest`.
+
+        `place` is that of one of the automatic kernels, which have defaults of their own.
+        """
         size, noise = self.y_scale, self.noise_scale
+        scale, amplitude = (2.0, 1.0), (size, 1.0 if noise is None else 1.5)
+        if place:
+            choice = Automatic.CHOICES[place - 1]
+            scale, amplitude = (choice.a, choice.a_sd), (choice.amplitude * size, 1.8)
         # The arguments are the median, the sd of the logarithm, and the search range.
-        a = self._bind("a", m, 2 / width, 1.0, 0.01 / width, max(finest, 20 / width))
+        a = self._bind("a", m, scale[0] / width, scale[1], 0.01 / width, max(finest, 20 / width))
         if noise is None:
             return (
                 a,
-                self._bind("amplitude", m, size, 1.0, 1e-3 * size, 1e2 * size),
+                self._bind("amplitude", m, *amplitude, 1e-3 * size, 1e2 * size),
                 Prior(0.0, 0.0),
             )
-        amplitude = self._bind("amplitude", m, size, 1.5, 1e-4 * size, 1e3 * size)
-        return a, amplitude, self._bind("noise_sd", m, noise / 2, 1.5, 1e-7 * noise, 10 * noise)
+        level = (noise / 2, 1.5)
+        if self.pooled_noise and m > 1:
+            level = (self.pooled_noise, 0.1 + 2 / math.sqrt(self.n))
+        return (
+            a,
+            self._bind("amplitude", m, *amplitude, 1e-4 * size, 1e3 * size),
+            self._bind("noise_sd", m, *level, 1e-7 * noise, 10 * noise),
+        )
 
     def _bind(self, name: str, m: int, median: float, sd: float, low: float, high: float) -> Prior:
         given = self.given.get(name)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from hbgp.adaptation.schemes import Adapted
 from hbgp.inputs import Data
+from hbgp.layout import NoiseCurve
 from hbgp.options import Settings
 from hbgp.partitions import Partition
 
@@ -20,6 +21,7 @@ class Record:
     adapted: list[Adapted]
     #: The leave-one-out score of each number of experts that was compared.
     scores: dict[int, float]
+    noise: NoiseCurve | None
 
     def group(self, expert: int) -> int:
         """Which entry belongs to an expert."""

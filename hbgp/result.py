@@ -17,7 +17,6 @@ from hbgp.layout import Layout
 from hbgp.likelihoods import Likelihood, Transition
 from hbgp.nodes import COLUMNS
 from hbgp.options import as_rule
-from hbgp.partitions import Partition
 from hbgp.prediction import LatentPosterior, Posterior
 from hbgp.record import Record
 from hbgp.responses import DensityGrid, transformed
@@ -51,8 +50,9 @@ class Fit:
         Their names, taken from a Series or a DataFrame.
     axis
         Converts between those floats and the caller's x, by `encode` and `decode`.
-    n_experts, cells
-        m, and each expert's cell as (m, 2).
+    n_experts, cells, shares
+        m, each expert's cell as (m, 2), and its say there, which is below 1 where cells of
+        several widths are averaged.
     """
 
     def __init__(
@@ -60,15 +60,14 @@ class Fit:
     ) -> None:
         data, partition = record.data, record.partition
         self._record, self._workers = record, workers
-        self._layout = layout or Layout.of(data, record.settings)
+        self._layout = layout or Layout.of(data, record.settings).with_noise(record.noise)
         self.x, self.y, self.axis = data.x, data.y, data.axis
         self.weight, self.likelihood = data.weight, record.settings.likelihood
         self.transitions = data.extras.get("transitions")
         self.names = tuple(record.settings.prior_texts)
         self.x_name, self.y_name = data.axis.name, data.y_name
-        origin = self._layout.origin
-        self.partition = Partition(partition.cells + origin, partition.centers + origin)
-        self.n_experts, self.cells = len(partition), self.partition.cells
+        self.n_experts, self.cells = len(partition), partition.cells + self._layout.origin
+        self.shares = np.ones(len(partition)) if partition.shares is None else partition.shares
 
     def __repr__(self) -> str:
         return f"<Fit of {len(self.y):,} rows by {self.n_experts} expert(s); see summary()>"

@@ -18,6 +18,7 @@ from hbgp.atomic import atomic_path
 from hbgp.errors import InputError
 from hbgp.export import to_tree
 from hbgp.inputs import Axis, Data
+from hbgp.layout import NoiseCurve
 from hbgp.nodes import Nodes
 from hbgp.options import Settings
 from hbgp.partitions import Partition
@@ -62,6 +63,13 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     }
     if partition.owner is not None:
         variables["owner"] = ("sorted_row", partition.owner)
+    if partition.shares is not None:
+        variables |= {
+            "halos": (("expert", "end"), partition.halos),
+            "shares": ("expert", partition.shares),
+        }
+    if record.noise:
+        variables |= {f"noise_{name}": ("knot", v) for name, v in asdict(record.noise).items()}
     if data.weight is not None:
         variables["row_weight"] = ("row", data.weight)
     for name, values in data.extras.items():
@@ -157,8 +165,13 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
     return Record(
         data,
         Settings(**settings),
-        Partition(stored["cells"], stored["centers"], stored.get("owner")),
+        Partition(
+            stored["cells"], stored["centers"], *map(stored.get, ("owner", "halos", "shares"))
+        ),
         stored["level"].tolist(),
         adapted,
         dict(description["scores"]),
+        NoiseCurve(stored["noise_x"], stored["noise_log_variance"])
+        if "noise_x" in stored
+        else None,
     )

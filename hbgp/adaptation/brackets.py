@@ -7,7 +7,6 @@ import numpy as np
 
 #: A log density this far below its peak carries no mass worth having.
 NEGLIGIBLE = 12.0
-_ROUNDS = 16
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -31,6 +30,7 @@ def bracket(
     count: int,
     ceiling: np.ndarray | None = None,
     staggered: bool = False,
+    rounds: int = 16,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Gauss-Legendre nodes and log masses, both (rows, count), for each row's density.
 
@@ -58,7 +58,7 @@ def bracket(
     edges = np.concatenate([[0.0], unit, [1.0]])
     nodes, log_masses = np.empty((2, len(low), count))
     rows, best = np.arange(len(low)), -np.inf
-    for _ in range(_ROUNDS):
+    for _ in range(rounds):
         width = high - low
         nodes[rows] = grid = low[:, None] + width[:, None] * (unit + shift[rows])
         values = np.maximum(log_density(rows, grid), -1e300)

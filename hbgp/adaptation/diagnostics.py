@@ -82,12 +82,16 @@ def convergence(draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return r_hat.reshape(2, count).max(axis=0), ess.reshape(3, count).min(axis=0)
 
 
-def mismatch(draws: np.ndarray, ess: np.ndarray, quadrature: Nodes) -> float:
-    """The largest gap between the draws' means and the quadrature's, in standard errors."""
-    sd = np.sqrt(np.diag(quadrature.covariance()))
-    gap = np.abs(draws.mean(axis=(0, 1)) - quadrature.mean())
+def standardise(draws: np.ndarray, quadrature: Nodes) -> np.ndarray:
+    """Rows of log hyperparameters, in sds from the quadrature's mean."""
+    return (draws - quadrature.mean()) / (np.sqrt(np.diag(quadrature.covariance())) + 1e-12)
+
+
+def mismatch(standard: np.ndarray, ess: np.ndarray) -> float:
+    """The largest mean of standardised draws, in standard errors."""
     # The constant allows for the quadrature's own error, which long chains would otherwise see.
-    return float(np.max(gap / (sd * np.sqrt(1 / np.maximum(ess, 1.0) + 1e-4) + 1e-12)))
+    errors = np.sqrt(1 / np.maximum(ess, 1.0) + 1e-4)
+    return float(np.max(np.abs(standard.mean(axis=(0, 1))) / errors))
 
 
 def _normal_scores(values: np.ndarray) -> np.ndarray:

@@ -25,6 +25,7 @@ STATISTICS = ("lp", "energy", "acceptance_rate", "step_size", "n_steps", "diverg
 
 _MIXTURE_DEPTH = 4
 _WIDENING = 1.7
+_LEAST_WARMUP = 100
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,6 @@ class _Layout(NamedTuple):
     free: tuple[int, ...]
     bounded: tuple[bool, ...]
     warmup: int
-    draws: int
     log_density: Callable[[Any, Any], Any] | None
 
     @property
@@ -83,15 +83,19 @@ def sample(
     quadrature: Nodes,
     sampling: Sampling,
     rng: np.random.Generator,
-    map_chains: Callable[..., Any] = map,
+    map_chains: Callable[..., Any],
+    wanted: np.ndarray,
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Three log hyperparameters and then any f, as (chain, draw, k); and `STATISTICS`."""
+    """Three log hyperparameters and then any f, as (chain, draw, k); and `STATISTICS`.
+
+    A chain moves only for the draws that are `wanted`, as (chain, draw), and warms up in
+    proportion if it has just a step size to learn.
+    """
     priors = target.priors
     layout = _Layout(
         tuple(i for i, prior in enumerate(priors) if not prior.fixed),
         tuple(prior.bounded for prior in priors),
         sampling.warmup,
-        sampling.draws,
         target.log_density,
     )
     free = _unconstrain(layout, target.source, priors, quadrature)
@@ -110,12 +114,14 @@ def sample(
     if target.sites:
         starts = np.hstack([starts, rng.normal(0, 0.5, (sampling.chains, target.source.size))])
     keys = rng.integers(2**32, size=(sampling.chains, 2), dtype=np.uint32)
-    settings = (sampling.target_acceptance, sampling.thinning)
+    share = 1.0 if target.sites else wanted.mean()
+    warmup = min(max(round(share * sampling.warmup), _LEAST_WARMUP), sampling.warmup)
 
-    def run(start: np.ndarray, key: np.ndarray) -> np.ndarray:
-        return np.asarray(_chain(layout, arrays, mixture, start, key, *settings))
+    def run(start: np.ndarray, key: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        repeats, rate = np.r_[warmup, sampling.thinning * wanted], sampling.target_acceptance
+        return np.asarray(_chain(layout, arrays, mixture, start, key, rate, repeats))
 
-    chains, count = np.stack(list(map_chains(run, starts, keys))), len(STATISTICS)
+    chains, count = np.stack(list(map_chains(run, starts, keys, wanted))), len(STATISTICS)
     statistics = {name: chains[..., i].copy() for i, name in enumerate(STATISTICS)}
     return chains[..., count : count + 3 + target.sites], statistics
 
@@ -201,9 +207,12 @@ def _chain(
     start: Any,
     key: Any,
     target_acceptance: Any,
-    thinning: Any,
+    repeats: Any,
 ) -> Any:
-    """One chain: a row for each draw, of `STATISTICS`, the log hyperparameters, and any f."""
+    """One chain: a row for each draw, of `STATISTICS`, the log hyperparameters, and any f.
+
+    `repeats` counts the transitions of the warm-up, and then those before each draw.
+    """
     source, distributions, bounds, center, root = arrays
     priors = {
         name: jnp.exp(bound[0]) if distribution is None else distribution
@@ -236,6 +245,7 @@ def _chain(
         max_tree_depth=8,
         rng_key=chain_key,
     )
+    state = state._replace(i=layout.warmup - repeats[0])  # adaptation ends at a fixed count
 
     def advance(i: Any, carry: Any) -> Any:
         state, diverged = carry
@@ -259,5 +269,4 @@ def _chain(
         f = [latent(values, state.z)[0]] if layout.log_density else []
         return state, jnp.hstack([*statistics, *values, *f])
 
-    repeats = jnp.concatenate([jnp.array([layout.warmup]), jnp.full(layout.draws, thinning)])
     return jax.lax.scan(draw, state, repeats)[1][1:]

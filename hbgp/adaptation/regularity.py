@@ -33,12 +33,14 @@ class Member:
     resolved: Resolved
 
 
-def over_values(values: np.ndarray, log_prior: np.ndarray, tabulate: Tabulator) -> list[Member]:
-    """The posterior over a few values, heaviest first."""
+def over_values(
+    values: np.ndarray, log_prior: np.ndarray, tabulate: Tabulator, light: float = _LIGHT
+) -> list[Member]:
+    """The posterior over a few values, heaviest first, without those lighter than `light`."""
     found: dict[float, Resolved] = {}
     for value in sorted(np.log(values), reverse=True):
         found[value] = tabulate(value, _bar(found) - np.ptp(log_prior))
-    return _members(found, dict(zip(np.log(values), log_prior, strict=True)))
+    return _members(found, dict(zip(np.log(values), log_prior, strict=True)), light)
 
 
 def over_prior(prior: Prior, tabulate: Tabulator) -> list[Member]:
@@ -108,10 +110,12 @@ def _bar(found: dict[float, Resolved]) -> float:
     return max((part.log_evidence for part in found.values()), default=-math.inf) - _HOPELESS
 
 
-def _members(found: dict[float, Resolved], log_prior: dict[float, float]) -> list[Member]:
+def _members(
+    found: dict[float, Resolved], log_prior: dict[float, float], light: float = _LIGHT
+) -> list[Member]:
     values = list(log_prior)
     weights = np.array([log_prior[value] + found[value].log_evidence for value in values])
     weights = np.exp(np.maximum(weights - weights.max(), -100.0))
-    weights[weights < _LIGHT * weights.sum()] = 0
+    weights[weights < light * weights.sum()] = 0
     order = np.argsort(-weights)[: np.count_nonzero(weights)].tolist()
     return [Member(values[i], weights[i] / weights.sum(), found[values[i]]) for i in order]

@@ -64,33 +64,66 @@ class Job:
     map_chains: Callable[..., Any] = map
 
 
+class Run(NamedTuple):
+    """A target, the quadrature that guides its sampler, and its posterior probability."""
+
+    target: Target
+    quadrature: Nodes
+    weight: float = 1.0
+
+
 def adapt(members: list[Member], job: Job) -> Adapted:
     """Apply a scheme to one expert's tables, one for each value of the regularity."""
     tables = [member.resolved for member in members]
     if job.scheme == "nuts" and tables[0].ladders[0].latent:
-        parts = _sample_latent(tables, job)
+        adapted, source = _sample_latent(members, job)
+    elif job.scheme == "nuts" and tables[0].tabulated:
+        runs = [
+            Run(Target(table.priors, table.tabulated.posterior.table), table.quadrature, one.weight)
+            for one, table in zip(members, tables, strict=True)
+            if table.tabulated
+        ]
+        adapted, source, _ = sample_until_clean(runs, job)
     else:
-        parts = [_adapt_one(table, job) for table in tables]
+        parts = [_nodes(table, job) for table in tables]
+        source = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
+        weights = [one.weight * part.weights for one, part in zip(members, parts, strict=True)]
+        nodes = Nodes(np.vstack([part.points for part in parts]), np.concatenate(weights))
+        adapted = Adapted(nodes, Diagnostics())
     checks = [Diagnostics(t.evidence_error, coarse=t.ladders[0].is_coarse()) for t in tables]
-    parts = [
-        replace(part, diagnostics=part.diagnostics.worst(check))
-        for part, check in zip(parts, checks, strict=True)
-    ]
-    return parts[0] if math.isnan(members[0].log_regularity) else _pool(members, parts, job.rng)
+    nodes, values = adapted.nodes, np.array([member.log_regularity for member in members])
+    if not math.isnan(values[0]):
+        nodes = replace(nodes, points=np.column_stack([nodes.points, values[source]]))
+    return replace(adapted, nodes=nodes, diagnostics=adapted.diagnostics.worst(*checks))
 
 
-def sample_until_clean(target: Target, quadrature: Nodes, job: Job) -> tuple[Adapted, np.ndarray]:
+def sample_until_clean(runs: list[Run], job: Job) -> tuple[Adapted, np.ndarray, np.ndarray]:
     """Run NUTS, and again with smaller steps and thinning while it fails a check.
 
-    Also returns f at the sites, with a row for each draw, if the target has a latent f.
+    Each draw comes from one of `runs`, chosen by its weight. Also returns that choice, and f at
+    the sites if the targets have a latent f, each with a row for each draw.
     """
-    sampling, free = job.sampling, [i for i, prior in enumerate(target.priors) if not prior.fixed]
-    reference = Nodes(quadrature.points[:, free], quadrature.weights)
-    watched = free + sorted({3 + k * target.sites // _WATCHED_SITES for k in range(_WATCHED_SITES)})
+    sampling, target = job.sampling, runs[0].target
+    free = [i for i, prior in enumerate(target.priors) if not prior.fixed]
+    sites = sorted({3 + k * target.sites // _WATCHED_SITES for k in range(_WATCHED_SITES)})
+    source = np.zeros((sampling.chains, sampling.draws), int)
+    if len(runs) > 1:
+        weights = np.array([run.weight for run in runs])
+        source.flat = Nodes(np.arange(len(runs)), weights).resample(source.size, job.rng)
     retries = [replace(sampling, target_acceptance=rate, thinning=k) for rate, k in _RETRIES]
     for attempt, settings in enumerate([sampling, *retries]):
-        draws, statistics = nuts.sample(target, quadrature, settings, job.rng, job.map_chains)
-        r_hat, ess = diagnostics.convergence(draws[..., watched if target.sites else free])
+        draws, standard = np.empty((*source.shape, 3 + target.sites)), np.empty((*source.shape, 3))
+        statistics = {name: np.empty(source.shape) for name in nuts.STATISTICS}
+        for k in np.unique(source):
+            run, own = runs[k], source == k
+            part, its = nuts.sample(*run[:2], settings, job.rng, job.map_chains, own)
+            draws[own] = part[own]
+            standard[own] = diagnostics.standardise(part[own, :3], run.quadrature)
+            for name in statistics:
+                statistics[name][own] = its[name][own]
+        # The gaps between the runs would hide a fault within one, so both forms are checked.
+        raw = free * (len(runs) > 1) + sites * bool(target.sites)
+        r_hat, ess = diagnostics.convergence(np.dstack([standard[..., free], draws[..., raw]]))
         checks = Diagnostics(
             r_hat=float(r_hat.max()),
             ess=float(ess.min()),
@@ -99,29 +132,27 @@ def sample_until_clean(target: Target, quadrature: Nodes, job: Job) -> tuple[Ada
             retries=attempt,
         )
         if not target.sites:  # with a latent f the quadrature is only Laplace's approximation
-            checks = replace(
-                checks, mismatch=diagnostics.mismatch(draws[..., free], ess, reference)
-            )
+            gap = diagnostics.mismatch(standard[..., free], ess[: len(free)])
+            checks = replace(checks, mismatch=gap)
         if not checks.sampler_problems:
             break
     rows = draws.reshape(-1, draws.shape[2])
-    return Adapted(Nodes.equal(rows[:, :3].copy()), checks, statistics), rows[:, 3:]
+    return Adapted(Nodes.equal(rows[:, :3].copy()), checks, statistics), source.ravel(), rows[:, 3:]
 
 
-def _adapt_one(resolved: Resolved, job: Job) -> Adapted:
+def _nodes(resolved: Resolved, job: Job) -> Nodes:
+    """What a scheme that does not sample makes of one table."""
     tabulated, nodes = resolved.tabulated, resolved.quadrature
-    if tabulated is not None and job.scheme == "nuts":
-        target = Target(resolved.priors, tabulated.posterior.table)
-        return sample_until_clean(target, nodes, job)[0]
     if tabulated is not None and job.scheme in PLUG_IN:
         nodes = Nodes.equal(maximise(tabulated)[None])
     if job.scheme == "modified_mmle":
         nodes = Nodes.equal(nodes.points + np.array([math.log(math.log(job.n)), 0, 0]))
-    return Adapted(nodes, Diagnostics())
+    return nodes
 
 
-def _sample_latent(tables: list[Resolved], job: Job) -> list[Adapted]:
+def _sample_latent(members: list[Member], job: Job) -> tuple[Adapted, np.ndarray]:
     """Sample f with the hyperparameters, for every table on the same sites."""
+    tables = [member.resolved for member in members]
     best, scale = tables[0], tables[0].kernel_scale
     level = max(table.level for table in tables)
     ladder = replace(best.ladders[0], hurried=False)
@@ -131,40 +162,13 @@ def _sample_latent(tables: list[Resolved], job: Job) -> list[Adapted]:
     working = solver.gaussian(a, scale * amplitude**2).sites
     precision = _SHARPNESS * (working.weight + 0.1 / amplitude**2)
 
-    def sample(table: Resolved) -> Adapted:
+    runs, errors = [], []
+    for member, table in zip(members, tables, strict=True):
         whitening, error = whiten(solver, table.ladders[0].kernel, working, table.quadrature, scale)
         target = Target(table.priors, whitening, solver.likelihood.log_density, len(working))
-        adapted, f = sample_until_clean(target, table.quadrature, job)
-        values = f - solver.center + job.rng.standard_normal(f.shape) / np.sqrt(precision)
-        return replace(
-            adapted,
-            diagnostics=replace(adapted.diagnostics, evidence_error=error),
-            latent=LatentDraws(working.x, precision, np.array([solver.center]), values),
-        )
-
-    return [sample(table) for table in tables]
-
-
-def _pool(members: list[Member], parts: list[Adapted], rng: np.random.Generator) -> Adapted:
-    """Mix the members. After NUTS, each draw comes from one member, chosen by its weight."""
-    weights = np.array([member.weight for member in members])
-    points = [
-        np.column_stack([part.nodes.points, np.full(len(part.nodes), member.log_regularity)])
-        for member, part in zip(members, parts, strict=True)
-    ]
-    checks = parts[0].diagnostics.worst(*(part.diagnostics for part in parts[1:]))
-    if not parts[0].statistics:
-        shares = [weight * part.nodes.weights for weight, part in zip(weights, parts, strict=True)]
-        return Adapted(Nodes(np.vstack(points), np.concatenate(shares)), checks)
-    count, latent = len(points[0]), parts[0].latent
-    source = Nodes(np.arange(len(parts)), weights).resample(count, rng), np.arange(count)
-    statistics = {
-        name: np.array([part.statistics[name].ravel() for part in parts])[source].reshape(
-            like.shape
-        )
-        for name, like in parts[0].statistics.items()
-    }
-    if latent:
-        values = np.array([part.latent.values for part in parts if part.latent])
-        latent = latent._replace(values=values[source])
-    return Adapted(Nodes.equal(np.array(points)[source]), checks, statistics, latent)
+        runs.append(Run(target, table.quadrature, member.weight))
+        errors.append(Diagnostics(error))
+    adapted, source, f = sample_until_clean(runs, job)
+    values = f - solver.center + job.rng.standard_normal(f.shape) / np.sqrt(precision)
+    latent = LatentDraws(working.x, precision, np.array([solver.center]), values)
+    return replace(adapted, diagnostics=adapted.diagnostics.worst(*errors), latent=latent), source

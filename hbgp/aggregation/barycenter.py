@@ -35,7 +35,7 @@ class Barycenter(Rule):
         mean, root, noise = _barycenter(cast(Sequence[GaussianLocal], experts), x)
         variance = np.sum(root**2, axis=0)
         return Joined(
-            lambda noisy: [Mixture(np.ones(1), mean[None], variance[None] + noisy * noise)],
+            lambda multiple: [Mixture(np.ones(1), mean[None], variance[None] + multiple * noise)],
             lambda count, rng: (mean + rng.standard_normal((count, len(root))) @ root, noise),
         )
 

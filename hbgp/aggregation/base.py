@@ -15,8 +15,9 @@ from hbgp.partitions import Partition
 class Joined(NamedTuple):
     """The joined posterior at some points."""
 
-    #: The law of f, or given True of a new y, for consecutive runs of the points.
-    marginals: Callable[[bool], Iterable[Mixture]]
+    #: The law of f plus noise, for consecutive runs of the points. It takes the multiple of the
+    #: experts' noise variance to add at each point.
+    marginals: Callable[[np.ndarray], Iterable[Mixture]]
     #: Draws a number of joint paths of f, with the noise variances that go with them.
     sample: Callable[[int, np.random.Generator], tuple[np.ndarray, np.ndarray]] | None = None
 

@@ -37,7 +37,9 @@ class Product(Rule):
             precision += power * (1 / local.variances - base)
             pull += power * (local.means - prior.means) / local.variances
         means, noise = prior.means + pull / precision, noise_variances(nodes)
-        return Joined(lambda noisy: [Mixture(nodes.weights, means, 1 / precision + noisy * noise)])
+        return Joined(
+            lambda multiple: [Mixture(nodes.weights, means, 1 / precision + multiple * noise)]
+        )
 
 
 @dataclass(frozen=True)

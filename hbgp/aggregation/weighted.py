@@ -27,6 +27,8 @@ class _Share(NamedTuple):
     marginal: Mixture
     mean: np.ndarray
     u: np.ndarray
+    #: In a tree, how far the mean is from the joined one. Their spread counts as uncertainty.
+    dissent: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -46,16 +48,18 @@ class Weighted(Rule):
     def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
         shares = self._shares(partition, experts, x)
 
-        def marginals(noisy: bool) -> Iterator[Mixture]:
+        def marginals(noise: np.ndarray) -> Iterator[Mixture]:
             ends = np.array([(share.start, share.stop) for share in shares])
             for start, stop in pairwise(np.unique(ends)):
                 active = np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1])).tolist()
-                yield self._convolve([shares[i] for i in active], start, stop, noisy)
+                yield self._convolve([shares[i] for i in active], start, stop, noise)
 
         def sample(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             paths, noise = np.zeros((2, count, len(x)))
-            for expert, start, stop, _, mean, u in shares:
+            for expert, start, stop, _, mean, u, dissent in shares:
                 local, local_noise = expert.paths(x[start:stop], count, rng)
+                if dissent.any():
+                    local = local + rng.standard_normal((count, 1)) * dissent
                 paths[:, start:stop] += u * mean + self.spread(u) * (local - mean)
                 noise[:, start:stop] += u * local_noise
             return paths, noise
@@ -74,10 +78,16 @@ class Weighted(Rule):
             mean, variance = marginal.moments()
             log_u = self.log_weight(partition, k, along[start:stop], variance)
             log_total[start:stop] = np.logaddexp(log_total[start:stop], log_u)
-            shares.append(_Share(experts[k], start, stop, marginal, mean, log_u))
-        return [s._replace(u=np.exp(s.u - log_total[s.start : s.stop])) for s in shares]
+            shares.append(_Share(experts[k], start, stop, marginal, mean, log_u, 0 * mean))
+        shares = [s._replace(u=np.exp(s.u - log_total[s.start : s.stop])) for s in shares]
+        if partition.shares is None:
+            return shares
+        joined = np.zeros(len(x))
+        for share in shares:
+            joined[share.start : share.stop] += share.u * share.mean
+        return [s._replace(dissent=s.mean - joined[s.start : s.stop]) for s in shares]
 
-    def _convolve(self, shares: list[_Share], start: int, stop: int, noisy: bool) -> Mixture:
+    def _convolve(self, shares: list[_Share], start: int, stop: int, noise: np.ndarray) -> Mixture:
         """The law of the weighted sum of independent mixtures.
 
         All combinations of components would be too many. The experts' components, which come in
@@ -96,9 +106,9 @@ class Weighted(Rule):
             part = slice(start - share.start, stop - share.start)
             u, v = share.u[part], self.spread(share.u[part])
             offset = v * (share.marginal.means[:, part] - share.mean[part])
-            within = v**2 * share.marginal.variances[:, part]
-            if noisy:
-                within += u * noise_variances(share.expert.condensed)
+            within = v**2 * (share.marginal.variances[:, part] + share.dissent[part] ** 2)
+            if noise.any():
+                within += u * noise[start:stop] * noise_variances(share.expert.condensed)
             chosen = np.searchsorted(step, middles)
             offsets += offset[chosen]
             variances += within[chosen]
@@ -127,9 +137,11 @@ class Blend(Weighted):
     def log_weight(
         self, partition: Partition, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
-        near = np.arange(max(k - 1, 0), min(k + 2, len(partition)))
-        t = np.interp(x, partition.centers[near], near == k)
-        return np.asarray(2 * np.log(np.sin(np.pi / 2 * t * t * (3 - 2 * t)) + 1e-100))
+        knots = np.insert(partition.windows(overlap=True)[k], 1, partition.centers[k])
+        inner = np.isfinite(knots)
+        t = np.interp(x, knots[inner], np.array([0.0, 1.0, 0.0])[inner])
+        log_share = 0.0 if partition.shares is None else np.log(partition.shares[k])
+        return np.asarray(log_share + 2 * np.log(np.sin(np.pi / 2 * t * t * (3 - 2 * t)) + 1e-100))
 
     def spread(self, u: np.ndarray) -> np.ndarray:
         return np.sqrt(u)

@@ -1,5 +1,6 @@
 """Priors on f. Each is ``amplitude * G(a x)``: a is an inverse length, and larger is rougher."""
 
+from hbgp.kernels.automatic import Automatic
 from hbgp.kernels.base import Kernel, StateSpace
 from hbgp.kernels.brownian import FractionalBrownian, IntegratedBrownian, RiemannLiouville
 from hbgp.kernels.series import CosineSeries, ExponentialSeries, PolynomialSeries, TruncatedSeries
@@ -7,6 +8,7 @@ from hbgp.kernels.stationary import Matern, SquaredExponential
 
 __all__ = [
     "SHORTHANDS",
+    "Automatic",
     "CosineSeries",
     "ExponentialSeries",
     "FractionalBrownian",
@@ -21,7 +23,7 @@ __all__ = [
 ]
 
 SHORTHANDS: dict[str, Kernel] = {
-    "auto": Matern(2.5),
+    "auto": Automatic(),
     "se": SquaredExponential(),
     "matern12": Matern(0.5),
     "matern32": Matern(1.5),

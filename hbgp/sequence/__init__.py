@@ -14,7 +14,7 @@ import numpy as np
 from hbgp import hyperpriors, options
 from hbgp.adaptation.diagnostics import Diagnostics
 from hbgp.adaptation.nuts import Target
-from hbgp.adaptation.schemes import SCHEMES, Job, sample_until_clean
+from hbgp.adaptation.schemes import SCHEMES, Job, Run, sample_until_clean
 from hbgp.errors import ConvergenceWarning, InputError, require_choice, require_positive
 from hbgp.priors import Prior, as_prior
 from hbgp.sequence.evidence import DECAYS, Decay, Evidence
@@ -89,7 +89,9 @@ def fit(
             # This is the local model with a fixed amplitude and noise, so it shares that sampler.
             held, rng = Prior(0.0, 0.0), np.random.default_rng(seed)
             job = Job(adaptation, len(y), settings.sampling, rng)
-            adapted, _ = sample_until_clean(Target((prior, held, held), evidence), nodes, job)
+            adapted = sample_until_clean([Run(Target((prior, held, held), evidence), nodes)], job)[
+                0
+            ]
             nodes, checks = adapted.nodes, adapted.diagnostics
     if checks.problems:
         warnings.warn("; ".join(checks.problems), ConvergenceWarning, stacklevel=2)

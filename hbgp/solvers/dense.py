@@ -1,8 +1,8 @@
 """The solver for any kernel: cubic in the sites, and less where the kernel has low rank."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import ClassVar
+from dataclasses import dataclass, field
+from typing import Any, ClassVar
 
 import numpy as np
 import scipy.linalg
@@ -23,6 +23,7 @@ class DenseSolver(Solver):
 
     #: Of a normal prior on the constant, for `conditioner`; the evidence is that of a flat one.
     level_precision: float = 0.0
+    _spectra: dict[float, Any] = field(default_factory=dict, init=False, repr=False)
 
     coarsest: ClassVar[int] = 32
     comfortable: ClassVar[int] = 512
@@ -36,7 +37,9 @@ class DenseSolver(Solver):
     def terms(self, a: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         log_determinant, quadratic = np.empty(ratio.shape), np.empty(ratio.shape)
         for i, scale in enumerate(a):
-            eigenvalues, energies, outside = self._spectrum(scale)
+            if scale not in self._spectra:
+                self._spectra[scale] = self._spectrum(scale)
+            eigenvalues, energies, outside = self._spectra[scale]
             variances = 1 + ratio[i][:, None] * eigenvalues
             log_determinant[i] = np.log(variances).sum(axis=1)
             quadratic[i] = (energies / variances).sum(axis=1) + outside

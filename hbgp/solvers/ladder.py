@@ -54,18 +54,17 @@ class Ladder:
         """Whether the rows have detail that no level holds, and were fitted all the same."""
         return False
 
-    def first_level(self) -> int:
-        """The coarsest level that leaves out nothing but noise."""
+    def first_level(self, start: int = 0) -> int:
+        """The coarsest level from `start` that leaves out nothing but noise."""
         try:
-            return self._first_level(keen=True)
+            return self._first_level(start, keen=True)
         except TooFineError:
             if self.hurried:
                 raise
         # A chance pattern among neighbouring rows shows at every level, and is no reason to refuse.
-        return self._first_level(keen=False)
+        return self._first_level(start, keen=False)
 
-    def _first_level(self, keen: bool) -> int:
-        level = 0
+    def _first_level(self, level: int, keen: bool) -> int:
         while not self.is_exact(level):
             sites, white = self._level(level, keen)
             # The F test needs noise of one variance, which a latent f does not have.
