@@ -106,7 +106,7 @@ def test_the_grid_refines_where_the_state_switches_the_shape():
     # The two laws have one mean and variance, so the pilot cannot tell them apart.
     shocks = np.random.default_rng(0).gumbel(size=20_000) - np.euler_gamma
     series = chain(lambda x, z: z * np.sign(np.sin(5 * x) + 1e-9), shocks)
-    fit = hbgp.fit(series, **QUICK | {"adaptation": "mmle"})
+    fit = hbgp.fit(series, **QUICK, priors={"a": 3.0, "amplitude": 1.0})
     states = np.pi / 10 * np.array([-3, -1, 1, 3])
     points, z = pairs(states, [-0.6, 0.6], np.zeros_like)
     truth = stats.gumbel_r.pdf(z * np.sign(np.sin(5 * points[:, 0])) + np.euler_gamma)
