@@ -103,7 +103,7 @@ def _candidate(
     layout: Layout, partition: Partition, priors: PriorBinder, run: Executor, hurried: bool
 ) -> Candidate:
     ladders = [replace(ladder, hurried=hurried) for ladder in layout.ladders(partition)]
-    automatic = isinstance(layout.settings.kernel, Automatic)
+    automatic, shares = isinstance(layout.settings.kernel, Automatic), partition.shares
     if hurried and not automatic:  # refuse early, before any expert is tabulated
         run(lambda ladder: ladder.first_level(), ladders)
 
@@ -113,7 +113,9 @@ def _candidate(
         finest, scale = max(one.sites.finest_scale() for one in own), layout.kernel_scale(partition)
         bind = partial(priors, len(partition), width, finest)
         if automatic:
-            return _automatic(own[0], bind, scale, priors)
+            return _automatic(
+                own[0], bind, scale, priors, 1.0 if shares is None else shares[group[0]]
+            )
         return _members(own, bind(), scale, priors, len(layout.x))
 
     everyone = range(len(partition))
@@ -148,14 +150,19 @@ def _members(
 
 
 def _automatic(
-    ladder: Ladder, bind: Callable[[int], tuple[Prior, ...]], scale: float, priors: PriorBinder
+    ladder: Ladder,
+    bind: Callable[[int], tuple[Prior, ...]],
+    scale: float,
+    priors: PriorBinder,
+    share: float,
 ) -> list[Member]:
-    """One expert's tables for those of the automatic kernels that have weight."""
+    """One expert's tables for those of the automatic kernels that have a say in the result."""
+    least = LEAST_WEIGHT / share
     if priors.flat or priors.given or scale != 1:  # screening knows only the default priors
         free = not (priors.flat or priors.given.keys() & {"a", "amplitude"})
         places = [place for place in affordable(ladder) if free or place < len(Automatic.CHOICES)]
     else:
-        places = [one.place for one in screen(ladder, bind)]
+        places = [one.place for one in screen(ladder, bind, least)]
 
     def tabulate(log_place: float, rival: float) -> Resolved:
         own = replace(ladder, hurried=False).at_regularity(log_place)
@@ -163,9 +170,7 @@ def _automatic(
             (own,), bind(round(math.exp(log_place))), scale, rival if places[1:] else None
         )
 
-    members = regularity.over_values(
-        np.array(places), np.zeros(len(places)), tabulate, LEAST_WEIGHT
-    )
+    members = regularity.over_values(np.array(places), np.zeros(len(places)), tabulate, least)
     return [replace(members[0], weight=1.0)] if priors.flat else members
 
 

@@ -29,12 +29,14 @@ _REPEATS = 8
 _GROUPS = 64
 
 
-def expert_for(ladder: Ladder, level: int, kernel_scale: float, adapted: Adapted) -> Local:
-    """The kind of expert that suits what was learned."""
+def expert_for(
+    ladder: Ladder, level: int, kernel_scale: float, adapted: Adapted, say: float
+) -> Local:
+    """The kind of expert that suits what was learned. `say` is its weight in any average."""
     nodes, latent = adapted.nodes, adapted.latent
     if nodes.points.shape[1] == 3:
         if latent is None:
-            return Expert(ladder, level, kernel_scale, nodes)
+            return Expert(ladder, level, kernel_scale, nodes, say)
         return SampledExpert(ladder, kernel_scale, nodes, latent)
     members, weights = [], []
     for value in np.unique(nodes.points[:, 3]):
@@ -48,7 +50,7 @@ def expert_for(ladder: Ladder, level: int, kernel_scale: float, adapted: Adapted
         own = ladder.at_regularity(value)
         # The automatic kernels have different solvers, whose levels do not compare.
         start = own.first_level() if isinstance(ladder.kernel, Automatic) else level
-        members.append(expert_for(own, start, kernel_scale, part))
+        members.append(expert_for(own, start, kernel_scale, part, say * weights[-1]))
     return members[0] if len(members) == 1 else AveragedExpert(members, np.array(weights))
 
 
@@ -61,14 +63,15 @@ class Expert:
     level: int
     kernel_scale: float
     nodes: Nodes
+    say: float
 
     @lazy
     def solver(self) -> Solver:
-        return predictive_solver(self.ladder, self.level, self.nodes, self.kernel_scale)
+        return predictive_solver(self.ladder, self.level, self.nodes, self.kernel_scale, self.say)
 
     @lazy
     def condensed(self) -> Nodes:
-        few = predictive_nodes(self.solver, self.nodes, self.kernel_scale)
+        few = predictive_nodes(self.solver, self.nodes, self.kernel_scale, self.say)
         order = _shuffle(few)
         return Nodes(few.points[order], few.weights[order])
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from hbgp.kernels import Automatic
 from hbgp.nodes import COLUMNS
 from hbgp.record import Record
 
@@ -35,9 +36,10 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
         else (1, 1)
     )
     rng = np.random.default_rng(record.settings.seed)
+    nodes = {group: record.nodes(group) for group in parts}
     points = {
-        group: part.nodes.points if sampled else part.nodes.resample(shape[0] * shape[1], rng)
-        for group, part in parts.items()
+        group: own.points if sampled else own.resample(shape[0] * shape[1], rng)
+        for group, own in nodes.items()
     }
     draws = np.exp(np.stack([points[group] for group in groups], axis=1))
     draws = draws.reshape(*shape, *draws.shape[1:])
@@ -55,6 +57,11 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
         "observed_data": xr.Dataset({"y": ("row", data.y)}),
         "constant_data": xr.Dataset({"x": ("row", data.x)}),
     }
+    if isinstance(record.settings.kernel, Automatic):
+        # Kept out of the posterior, where ArviZ would take a label for a stuck parameter.
+        chosen = np.stack([Automatic.indices(points[group][:, 3]) for group in groups], axis=1)
+        tree["kernels"] = dataset({"kernel": chosen.reshape(*shape, -1)}, expert=experts)
+        tree["kernels"].attrs["names"] = [choice.name for choice in Automatic.CHOICES]
     if data.second is not None:
         tree["constant_data"]["second"] = ("row", data.second)
     if sampled:

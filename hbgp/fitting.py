@@ -9,10 +9,11 @@ from hbgp.adaptation.schemes import PLUG_IN, Adapted, Job, adapt
 from hbgp.aggregation import Rule
 from hbgp.candidates import choose
 from hbgp.errors import ConvergenceWarning, InputError
+from hbgp.inputs import Data
 from hbgp.kernels import Kernel
 from hbgp.layout import Layout
 from hbgp.likelihoods import Likelihood
-from hbgp.options import resolve
+from hbgp.options import Options, resolve
 from hbgp.parallel import executor
 from hbgp.priors import PriorBinder
 from hbgp.record import Record
@@ -105,8 +106,16 @@ def fit(
     if exposure is not None and not settings.likelihood.takes_exposure:
         raise InputError(f"exposure has no meaning for likelihood={settings.likelihood}")
     data = settings.likelihood.rows(x, y, exposure, options.drop_missing)
+    result = fit_rows(data, options)
+    if any(part.diagnostics.problems for part in result._record.adapted):
+        warnings.warn(result.summary().verdict, ConvergenceWarning, stacklevel=2)
+    return result
+
+
+def fit_rows(data: Data, options: Options) -> Fit:
+    """`fit`, for rows and options that have been checked."""
     x_range, n = float(data.x.max() - data.x.min()), data.observations or len(data.x)
-    settings = replace(settings, kernel=settings.kernel.bind(x_range))
+    settings = replace(options.settings, kernel=options.settings.kernel.bind(x_range))
     layout = Layout.of(data, settings)
     scales = x_range, layout.y_scale, None if settings.latent else layout.noise_scale
     binder = PriorBinder(
@@ -126,7 +135,4 @@ def fit(
 
     levels = [max(member.resolved.level for member in members) for members in tables]
     record = Record(data, settings, candidate.partition, levels, adapted, scores, layout.noise)
-    result = Fit(record, options.workers, layout)
-    if any(part.diagnostics.problems for part in adapted):
-        warnings.warn(result.summary().verdict, ConvergenceWarning, stacklevel=2)
-    return result
+    return Fit(record, options.workers, layout, options.priors)

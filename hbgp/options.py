@@ -116,6 +116,8 @@ def resolve(
             chains,
             require_count("warmup", warmup, 1, _MOST_DRAWS),
             require_count("draws", draws, 8, _MOST_DRAWS // chains),
+            # The automatic kernels' wide priors leave long, bent ridges, which need shorter steps.
+            0.92 if automatic else Sampling.target_acceptance,
         ),
         seed=require_count("seed", seed, 0, 2**128),
         prior_texts={name: describe(name, priors, kernel) for name in names},

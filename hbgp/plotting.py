@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING
 import matplotlib.dates as mdates
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.colors import LinearSegmentedColormap, LogNorm
+from matplotlib.collections import PolyCollection
+from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
@@ -61,7 +62,7 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
         top = figure.add_subplot(panels[0, 0])
         bottom = figure.add_subplot(panels[1, 0], sharex=top)
         draw_transition(fit, level, top, figure.add_subplot(panels[0, 1], sharey=top))
-    _draw_scales(bottom, cells + shift, scales, percent)
+    _draw_scales(bottom, cells + shift, scales, fit.shares, percent)
 
     bottom.set_xlabel(fit.x_name, parse_math=False, usetex=False)
     bottom.set_ylabel("scale a, per day" if fit.axis.is_time else "scale a")
@@ -159,14 +160,18 @@ def _draw_histogram(axes: Axes, fit: "Fit", shift: float) -> None:
     axes.stairs(heights, edges[kept] + shift, color=_DATA, alpha=0.6, label="histogram")
 
 
-def _draw_scales(axes: Axes, cells: np.ndarray, scales: np.ndarray, percent: str) -> None:
-    # A NaN after each cell breaks the line there, so one artist serves any number of experts.
-    x = np.column_stack([cells, np.full(len(cells), np.nan)]).ravel()
-    lower, median, upper = np.repeat(scales, 3, axis=1)
-    axes.plot(x, median, color=_SCALE, label="a of each expert (larger is rougher)")
+def _draw_scales(
+    axes: Axes, cells: np.ndarray, scales: np.ndarray, shares: np.ndarray, percent: str
+) -> None:
+    """Each expert's a over its cell, as strongly as it has a say."""
+    lower, median, upper = scales
+    axes.hlines(median, cells[:, 0], cells[:, 1], to_rgba_array(_SCALE, shares).tolist())
+    axes.plot([], [], color=_SCALE, label="a of each expert (larger is rougher)")
     if np.any(upper > lower):
-        label = f"{percent} interval"
-        axes.fill_between(x, lower, upper, color=_SCALE, alpha=0.2, linewidth=0, label=label)
+        corners = np.dstack([cells[:, [0, 1, 1, 0]], scales[[0, 0, 2, 2]].T])
+        shades = to_rgba_array(_SCALE, 0.2 * shares)
+        boxes = PolyCollection(list(corners), facecolors=shades, label=f"{percent} interval")
+        axes.add_collection(boxes)
     axes.set_yscale("log")
     axes.set_ylim(lower.min() / 1.15, upper.max() * 1.15)
     if upper.max() < 10 * lower.min():

@@ -26,6 +26,8 @@ from hbgp.transitions import TransitionGrid
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+    from hbgp.audit import Audit
+
 #: How many ranges of the data a new x may lie away from them.
 _FARTHEST = 1e12
 
@@ -50,16 +52,20 @@ class Fit:
         Their names, taken from a Series or a DataFrame.
     axis
         Converts between those floats and the caller's x, by `encode` and `decode`.
-    n_experts, cells, shares
-        m, each expert's cell as (m, 2), and its say there, which is below 1 where cells of
+    n_experts, cells, centers, shares
+        m; each expert's cell, as (m, 2); its centre; and its say, which is below 1 where cells of
         several widths are averaged.
     """
 
     def __init__(
-        self, record: Record, workers: int | None = None, layout: Layout | None = None
+        self,
+        record: Record,
+        workers: int | None = None,
+        layout: Layout | None = None,
+        priors: dict[str, Any] | None = None,
     ) -> None:
         data, partition = record.data, record.partition
-        self._record, self._workers = record, workers
+        self._record, self._workers, self._priors = record, workers, priors
         self._layout = layout or Layout.of(data, record.settings).with_noise(record.noise)
         self.x, self.y, self.axis = data.x, data.y, data.axis
         self.weight, self.likelihood = data.weight, record.settings.likelihood
@@ -67,6 +73,7 @@ class Fit:
         self.names = tuple(record.settings.prior_texts)
         self.x_name, self.y_name = data.axis.name, data.y_name
         self.n_experts, self.cells = len(partition), partition.cells + self._layout.origin
+        self.centers = partition.centers + self._layout.origin
         self.shares = np.ones(len(partition)) if partition.shares is None else partition.shares
 
     def __repr__(self) -> str:
@@ -123,8 +130,8 @@ class Fit:
         probabilities = np.atleast_1d(np.asarray(probabilities, float))
         if not np.all((probabilities >= 0) & (probabilities <= 1)):
             raise InputError(f"probabilities must lie between 0 and 1, not {probabilities}")
-        values = [part.nodes.quantiles(column, probabilities) for part in record.adapted]
-        return np.exp([values[record.group(k)] for k in range(self.n_experts)]).T
+        nodes = map(record.nodes, range(self.n_experts))
+        return np.exp([one.quantiles(column, probabilities) for one in nodes]).T
 
     def expert_rows(self) -> list[np.ndarray]:
         """The rows of `x` and `y` that each expert saw."""
@@ -141,9 +148,34 @@ class Fit:
             )
         settings = replace(settings, rule=rule)
         record = replace(self._record, settings=settings)
-        other = Fit(record, self._workers, replace(self._layout, settings=settings))
+        other = Fit(record, self._workers, replace(self._layout, settings=settings), self._priors)
         other._experts = self._experts
         return other
+
+    def check_coverage(
+        self,
+        replications: int = 25,
+        level: float = 0.95,
+        seed: int = 0,
+        progress: bool | None = None,
+    ) -> "Audit":
+        """Measure how often the credible sets hold the truth, at this fit's own x and noise.
+
+        Data are simulated from posterior paths, and from rougher curves that fit the data as
+        well, and are fitted with this fit's settings by quadrature. Print the result, or plot it.
+
+        Parameters
+        ----------
+        replications
+            Data sets for each of the two kinds of truth. Each costs about as much as the fit.
+        level
+            The probability of the sets.
+        seed, progress
+            As in `hbgp.fit`.
+        """
+        from hbgp.audit import audit
+
+        return audit(self, replications, level, seed, progress)
 
     def summary(self) -> Summary:
         """What was fitted, the diagnostics of each expert, and a verdict."""
@@ -193,11 +225,12 @@ class Fit:
     @cached_property
     def _experts(self) -> list[Local]:
         record, scale = self._record, self._layout.kernel_scale(self._record.partition)
+        ladders, groups = self._layout.ladders(record.partition), range(self.n_experts)
         return [
-            expert_for(
-                ladder, record.levels[record.group(k)], scale, record.adapted[record.group(k)]
+            expert_for(ladder, record.levels[group], scale, record.adapted[group], share)
+            for ladder, group, share in zip(
+                ladders, map(record.group, groups), self.shares, strict=True
             )
-            for k, ladder in enumerate(self._layout.ladders(record.partition))
         ]
 
 

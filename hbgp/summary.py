@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hbgp.adaptation.schemes import PLUG_IN
+from hbgp.kernels import Automatic
 from hbgp.likelihoods import Gaussian
 from hbgp.options import Settings
 from hbgp.record import Record
@@ -14,6 +15,8 @@ _SHOWN_EXPERTS = 12
 _COLUMNS = {
     "expert": "d",
     "rows": ",d",
+    "share": ".2f",
+    "kernel": "s",
     "a": ".3g",
     "amplitude": ".3g",
     "noise_sd": ".3g",
@@ -100,6 +103,7 @@ def summarise(
     failures = [f"{where(k)}: {', '.join(c.problems)}" for k, c in enumerate(checks) if c.problems]
     experts = [
         {"expert": k, "start": float(cell[0]), "end": float(cell[1]), "rows": rows[k]}
+        | _choices(record, k)
         | {name: float(values[k]) for name, values in medians.items()}
         | {name: values[record.group(k)].item() for name, values in columns.items()}
         | {"ok": not checks[record.group(k)].problems}
@@ -117,6 +121,46 @@ def summarise(
         float(error.max()),
         places,
     )
+
+
+def _choices(record: Record, expert: int) -> dict[str, Any]:
+    """The expert's share in a tree, and its likeliest automatic kernel with that one's weight."""
+    shares = record.partition.shares
+    choices: dict[str, Any] = {} if shares is None else {"share": float(shares[expert])}
+    if isinstance(record.settings.kernel, Automatic):
+        weights = _kernel_weights(record, expert)
+        choices["kernel"] = f"{Automatic.CHOICES[weights.argmax()].name} {weights.max():4.0%}"
+    return choices
+
+
+def _kernel_weights(record: Record, expert: int) -> np.ndarray:
+    nodes = record.adapted[expert].nodes
+    return np.bincount(Automatic.indices(nodes.points[:, 3]), nodes.weights, len(Automatic.CHOICES))
+
+
+def _kernel_text(record: Record) -> str:
+    """The kernel; for the automatic ones, their weights averaged along x."""
+    kernel, partition = record.settings.kernel, record.partition
+    if not isinstance(kernel, Automatic):
+        return str(kernel)
+    says = np.diff(partition.cells)[:, 0] * (1.0 if partition.shares is None else partition.shares)
+    weights = np.average([_kernel_weights(record, k) for k in range(len(partition))], 0, says)
+    named = [f"{one.name} {w:.0%}" for one, w in zip(kernel.CHOICES, weights, strict=True) if w]
+    return f"auto ({', '.join(named)})"
+
+
+def _noise_text(record: Record) -> str:
+    text, data, curve = "one level in each expert", record.data, record.noise
+    if curve:
+        ends = curve.x[[curve.log_variance.argmin(), curve.log_variance.argmax()]] + data.x.min()
+        low, high = (
+            data.axis.decode(ends).astype("M8[s]")
+            if data.axis.is_time
+            else np.char.mod("%.6g", ends)
+        )
+        factor = np.exp(np.ptp(curve.log_variance) / 2)
+        text = f"varies: its sd is {factor:.3g} times as large at {high} as at {low}"
+    return text + "; pooled" * (record.settings.pooling and len(record.partition) > 1)
 
 
 def _places(record: Record, cells: np.ndarray) -> list[str]:
@@ -141,12 +185,17 @@ def _setup(record: Record) -> dict[str, str]:
     if settings.likelihood != Gaussian():
         approximate = settings.latent and settings.adaptation != "nuts"
         facts["likelihood"] = f"{settings.likelihood}{', by Laplace' * bool(approximate)}"
-    facts["kernel"] = f"{settings.kernel}, {settings.mean} mean"
+    facts["kernel"] = f"{_kernel_text(record)}, {settings.mean} mean"
     facts["priors"] = "; ".join(f"{name} {text}" for name, text in settings.prior_texts.items())
+    if not settings.latent:
+        facts["noise"] = _noise_text(record)
     if data.axis.is_time:
         facts["unit of a"] = "1 / day"
     facts["experts"] = str(m)
-    if len(record.scores) > 1:
+    if record.partition.shares is not None:
+        wide = "wide and narrow ones averaged" if m > 1 else "chosen"
+        facts["experts"] += f", {wide} by leave-one-out"
+    elif len(record.scores) > 1:
         facts["experts"] += f", chosen by leave-one-out from {', '.join(map(str, record.scores))}"
     elif settings.experts not in ("auto", m):
         facts["experts"] += f", not {settings.experts}: x has too few distinct values for more"

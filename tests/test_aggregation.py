@@ -81,7 +81,7 @@ def exponential(fit, mean, rho=1.0):
 
 def blend(fit, mean):
     # The distance to each centre, counted in gaps between centres; beyond the ends it is held.
-    place = np.interp(NEW, fit.partition.centers, np.arange(M))
+    place = np.interp(NEW, fit.centers, np.arange(M))
     t = (1 - np.abs(place - np.arange(M)[:, None])).clip(0)
     return weighted(np.sin(np.pi / 2 * t**2 * (3 - 2 * t)) ** 2, *local(fit, mean), power=0.5)
 
@@ -203,6 +203,6 @@ def test_disjoint_partitions_give_each_row_to_one_expert(rule, partition):
 
 def test_blended_experts_see_every_row_they_have_weight_on():
     fit = fitted("blend")
-    reach = np.r_[-np.inf, fit.partition.centers, np.inf]
+    reach = np.r_[-np.inf, fit.centers, np.inf]
     for k, rows in enumerate(fit.expert_rows()):
         assert set(np.flatnonzero((reach[k] < X) & (reach[k + 2] > X))) <= set(rows)

@@ -109,7 +109,7 @@ def sample_until_clean(runs: list[Run], job: Job) -> tuple[Adapted, np.ndarray, 
     source = np.zeros((sampling.chains, sampling.draws), int)
     if len(runs) > 1:
         weights = np.array([run.weight for run in runs])
-        source.flat = Nodes(np.arange(len(runs)), weights).resample(source.size, job.rng)
+        source.flat[:] = Nodes(np.arange(len(runs)), weights).resample(source.size, job.rng)
     retries = [replace(sampling, target_acceptance=rate, thinning=k) for rate, k in _RETRIES]
     for attempt, settings in enumerate([sampling, *retries]):
         draws, standard = np.empty((*source.shape, 3 + target.sites)), np.empty((*source.shape, 3))

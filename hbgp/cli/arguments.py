@@ -82,6 +82,8 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
         "barycenter, poe, gpoe, bcm, rbcm",
     )
     add("--partition", help="equal_count, equal_width, random (default: the aggregation's own)")
+    add("--noise", help="auto (default), constant within each expert, or varying along x")
+    add("--pooling", action=argparse.BooleanOptionalAction, help="share a hyperprior on the noise")
     add("--mean", help="constant (default) or zero")
     add("--a", type=float, metavar="VALUE", help="fix the scale a, an inverse length")
     add("--amplitude", type=float, metavar="VALUE", help="fix the amplitude")

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from hbgp.result import Fit
 
 _MODEL_OPTIONS = (
-    *("kernel", "experts", "adaptation", "aggregation", "partition", "mean"),
+    *("kernel", "experts", "adaptation", "aggregation", "partition", "mean", "noise", "pooling"),
     *("chains", "warmup", "draws", "seed", "workers"),
 )
 _FIXABLE = ("a", "amplitude", "noise_sd")

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
+import numpy as np
+
 from hbgp.kernels.base import Kernel
 from hbgp.kernels.stationary import Matern, SquaredExponential
 
@@ -42,3 +44,8 @@ class Automatic(Kernel):
 
     def with_regularity(self, value: float) -> Kernel:
         return self.CHOICES[round(value) - 1].kernel
+
+    @staticmethod
+    def indices(log_regularity: np.ndarray) -> np.ndarray:
+        """Into `CHOICES`, from the last column of an expert's nodes."""
+        return np.rint(np.exp(log_regularity)).astype(int) - 1

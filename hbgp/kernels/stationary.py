@@ -56,24 +56,25 @@ class Matern(Kernel):
         return (1 + polynomial) * scaled.__array_namespace__().exp(-scaled)
 
     def state_space(self) -> StateSpace | None:
-        if self.nu not in _MARKOV:
-            return None
-        size = int(self.nu) + 1
-        identity = np.eye(size)
-        drift = np.eye(size, k=1)
-        drift[-1] -= [comb(size, k) for k in range(size)]
-        lyapunov = np.kron(drift, identity) + np.kron(identity, drift)
-        stationary = np.linalg.solve(lyapunov, -np.eye(size**2)[-1]).reshape(size, size)
-        variance = stationary[0, 0]
-        return StateSpace(
-            drift + identity, 1.0, 1 / variance, sqrt(2 * self.nu), stationary / variance
-        )
+        return _matern_state_space(float(self.nu)) if self.nu in _MARKOV else None
 
     def with_regularity(self, value: float) -> "Matern":
         return Matern(value)
 
     def oracle_scale(self, smoothness: float, n: int) -> float:
         return rescaling_rate(self.nu, smoothness, n)
+
+
+@lru_cache
+def _matern_state_space(nu: float) -> StateSpace:
+    size = int(nu) + 1
+    identity = np.eye(size)
+    drift = np.eye(size, k=1)
+    drift[-1] -= [comb(size, k) for k in range(size)]
+    lyapunov = np.kron(drift, identity) + np.kron(identity, drift)
+    stationary = np.linalg.solve(lyapunov, -np.eye(size**2)[-1]).reshape(size, size)
+    variance = stationary[0, 0]
+    return StateSpace(drift + identity, 1.0, 1 / variance, sqrt(2 * nu), stationary / variance)
 
 
 @lru_cache(maxsize=512)

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 _COLUMNS = {
     "rows": ("Rows", "{:,d}"),
+    "share": ("Share", "{:.2f}"),
+    "kernel": ("Likeliest kernel", "{}"),
     "a": ("Scale a", "{:.3g}"),
     "amplitude": ("Amplitude", "{:.4g}"),
     "noise_sd": ("Noise sd", "{:.4g}"),

@@ -25,8 +25,13 @@ def conditional(solver: Solver, x: np.ndarray, nodes: Nodes, kernel_scale: float
     return Mixture(nodes.weights, means, variance[:, None] * variances)
 
 
-def predictive_solver(ladder: Ladder, level: int, nodes: Nodes, kernel_scale: float) -> Solver:
-    """The solver at the first level from `level` whose predictions the next does not change."""
+def predictive_solver(
+    ladder: Ladder, level: int, nodes: Nodes, kernel_scale: float, say: float = 1.0
+) -> Solver:
+    """The solver at the first level from `level` whose predictions the next does not change.
+
+    Errors count by the root of the model's `say` in an average, where they partly cancel.
+    """
     if ladder.is_exact(level):
         return ladder.solver(level)
     arguments = _probes(ladder.sites), nodes.condense(0), kernel_scale
@@ -38,13 +43,13 @@ def predictive_solver(ladder: Ladder, level: int, nodes: Nodes, kernel_scale: fl
             message = "predictions are coarser than the data call for; use more experts"
             warnings.warn(message, ConvergenceWarning, 2)
             break
-        if _gap(current, finer) <= _SITE_TOLERANCE:
+        if say**0.5 * _gap(current, finer) <= _SITE_TOLERANCE:
             break
         level, current = level + 1, finer
     return ladder.solver(level)
 
 
-def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float) -> Nodes:
+def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float, say: float) -> Nodes:
     """The first condensed nodes whose predictions agree with those from half as many."""
     probes, before = _probes(solver.sites), None
     for depth in _DEPTHS:
@@ -53,7 +58,8 @@ def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float) -> Nodes
             break
         current = conditional(solver, probes, few, kernel_scale)
         # Among few nodes, two depths can agree and both be off, so they must agree better.
-        if before is not None and _gap(before, current) <= _NODE_TOLERANCE * min(2**depth / 16, 1):
+        tolerance = _NODE_TOLERANCE * min(2**depth / 16 / say, 1) / say**0.5
+        if before is not None and _gap(before, current) <= tolerance:
             break
         before = current
     return few

@@ -41,7 +41,7 @@ class GridLadder(Ladder):
     def is_coarse(self) -> bool:
         return self._choice()[1]
 
-    def first_level(self) -> int:
+    def first_level(self, start: int = 0) -> int:
         return self._choice()[0]
 
     def _choice(self) -> tuple[int, bool]:

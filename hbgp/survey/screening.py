@@ -19,7 +19,9 @@ _SCALES, _RATIOS = 8, 16
 #: A smooth kernel that needs more sites than this is left to narrower experts.
 _MOST_DENSE_SITES = 256
 #: A kernel with less of the posterior than this is dropped.
-LEAST_WEIGHT = 0.02
+LEAST_WEIGHT = 0.04
+#: Compression flatters smooth kernels, so the roughest is judged on this many levels more.
+_ROUGH_LEVELS = 2
 
 
 @dataclass(frozen=True)
@@ -43,14 +45,16 @@ class Sketch(NamedTuple):
     noise: np.ndarray
 
 
-def screen(ladder: Ladder, priors: Callable[[int], tuple[Prior, ...]]) -> list[Screened]:
+def screen(
+    ladder: Ladder, priors: Callable[[int], tuple[Prior, ...]], least: float = LEAST_WEIGHT
+) -> list[Screened]:
     """The kernels that have weight, given the priors for each place in `Automatic.CHOICES`."""
     found = []
     for place, solver in affordable(ladder).items():
         found.append(
             Screened(place, solver, *_integrate(solver, priors(place), ladder.noise_floor))
         )
-    return [one for one, weight in zip(found, weights(found), strict=True) if weight > LEAST_WEIGHT]
+    return [one for one, weight in zip(found, weights(found), strict=True) if weight > least]
 
 
 def affordable(ladder: Ladder) -> dict[int, Solver]:
@@ -60,11 +64,12 @@ def affordable(ladder: Ladder) -> dict[int, Solver]:
         own = ladder.at_regularity(math.log(place))
         dense = own.kind is DenseSolver
         try:
-            solver = own.solver(replace(own, hurried=dense or own.hurried).first_level())
+            level = replace(own, hurried=dense or own.hurried).first_level()
         except TooFineError:
             if dense:
                 continue
             raise
+        solver = replace(own, hurried=False).solver(level + _ROUGH_LEVELS * (place == 1))
         if not dense or len(solver.sites) <= _MOST_DENSE_SITES:
             solvers[place] = solver
     return solvers
@@ -85,7 +90,9 @@ def sketch(found: list[Screened], x: np.ndarray) -> Sketch:
         a, ratio, noise = np.exp(one.nodes.spread(count)).T
         mean, leverage = one.solver.moments(a, ratio, grid)
         shares.append(np.full(count, weight / count))
-        means.append(mean), leverages.append(leverage), noises.append(noise)
+        means.append(mean)
+        leverages.append(leverage)
+        noises.append(noise)
     share, each = np.concatenate(shares), np.vstack(means)
     mean = share @ each
     return Sketch(
