@@ -1,11 +1,12 @@
 """Everything that a fit consists of, as plain data."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hbgp.adaptation.schemes import Adapted
 from hbgp.inputs import Data
+from hbgp.kernels import Automatic
 from hbgp.layout import NoiseCurve
 from hbgp.nodes import Nodes
 from hbgp.options import Settings
@@ -36,5 +37,17 @@ class Record:
         if self.noise is None:
             return nodes
         points = nodes.points.copy()
-        points[:, 2] += np.log(self.noise(np.linspace(*self.partition.cells[expert], 64)).mean()) / 2
+        points[:, 2] += (
+            np.log(self.noise(np.linspace(*self.partition.cells[expert], 64)).mean()) / 2
+        )
         return Nodes(points, nodes.weights)
+
+    def predictive(self, expert: int) -> Adapted:
+        """What an expert predicts from. In a tree with the default priors, it undersmooths."""
+        adapted, texts = self.adapted[self.group(expert)], self.settings.prior_texts
+        if self.partition.shares is None or texts["amplitude"] != "default":
+            return adapted
+        factors = np.array([choice.undersmoothing for choice in Automatic.CHOICES])
+        points = adapted.nodes.points.copy()
+        points[:, 1] += np.log(factors[Automatic.indices(points[:, 3])])
+        return replace(adapted, nodes=Nodes(points, adapted.nodes.weights))

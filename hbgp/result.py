@@ -225,12 +225,11 @@ class Fit:
     @cached_property
     def _experts(self) -> list[Local]:
         record, scale = self._record, self._layout.kernel_scale(self._record.partition)
-        ladders, groups = self._layout.ladders(record.partition), range(self.n_experts)
         return [
-            expert_for(ladder, record.levels[group], scale, record.adapted[group], share)
-            for ladder, group, share in zip(
-                ladders, map(record.group, groups), self.shares, strict=True
+            expert_for(
+                ladder, record.levels[record.group(k)], scale, record.predictive(k), self.shares[k]
             )
+            for k, ladder in enumerate(self._layout.ladders(record.partition))
         ]
 
 

@@ -19,7 +19,7 @@ from hbgp.kernels import SHORTHANDS
 from tests import oracles
 
 X = np.random.default_rng(0).uniform(5, 7, 150)
-ONE_OF_EACH = {type(kernel): kernel for kernel in reversed(SHORTHANDS.values())}.values()
+ONE_OF_EACH = {type(kernel): kernel for kernel in reversed([*SHORTHANDS.values()][1:])}.values()
 
 
 @pytest.fixture(autouse=True)

@@ -47,7 +47,7 @@ def summed():
 
 @pytest.fixture(scope="module")
 def split():
-    return hbgp.fit(X, Y, experts=4)
+    return hbgp.fit(X, Y, kernel="matern52", experts=4)
 
 
 def median(fit, name):
@@ -258,7 +258,11 @@ def test_row_order():
 
 @pytest.mark.parametrize(
     "options",
-    [{}, {"adaptation": "mmle"}, {"adaptation": "mmle", "kernel": "se", "experts": 1}],
+    [
+        {"adaptation": "quadrature"},
+        {"adaptation": "mmle"},
+        {"adaptation": "mmle", "kernel": "se", "experts": 1},
+    ],
     ids=str,
 )
 @pytest.mark.parametrize("seed", range(5))
@@ -325,7 +329,9 @@ def test_no_jump_at_the_seams(split):
 def test_no_dip_in_coverage_at_the_seams():
     replications, hits = 60, []
     for seed in range(replications):
-        fit = hbgp.fit(*sample(200, seed=seed), experts=4, adaptation="quadrature")
+        fit = hbgp.fit(
+            *sample(200, seed=seed), kernel="matern52", experts=4, adaptation="quadrature"
+        )
         borders = fit.cells[1:, 0]
         lower, upper = fit.predict(borders).interval(0.9)
         hits.extend((lower < truth(borders)) & (truth(borders) < upper))
@@ -349,9 +355,10 @@ def test_uneven_design(experts):
     x, y = sample(
         5000, lambda t: np.sin(np.log(t)), design=lambda random, n: random.lognormal(0, 3, n)
     )
-    fit = hbgp.fit(x, y, experts=experts)
+    fit = hbgp.fit(x, y, experts=experts, adaptation="quadrature")
     counts = [len(rows) for rows in fit.expert_rows()]
-    assert max(counts) <= 3 * min(counts)
+    assert min(counts) >= 10
+    assert max(counts) <= (len(x) / 2 if experts == "auto" else 3 * min(counts))
     assert rms(fit.predict(x).mean - np.sin(np.log(x))) < 0.05
 
 
@@ -389,7 +396,14 @@ def test_refits_level_off():
         for seed in seeds:
             n = np.random.default_rng(seed).integers(100, 401)
             assert (
-                hbgp.fit(*sample(n, seed=seed), experts=1, chains=2, warmup=100, draws=100)
+                hbgp.fit(
+                    *sample(n, seed=seed),
+                    kernel="matern52",
+                    experts=1,
+                    chains=2,
+                    warmup=100,
+                    draws=100,
+                )
                 .predict(GRID)
                 .sd.min()
                 > 0

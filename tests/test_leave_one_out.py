@@ -18,7 +18,7 @@ def closed_form(x, y, priors, **options):
     settings = resolve(priors=priors, **options).settings
     layout = Layout.of(read_data(x, y, False), settings)
     binder = PriorBinder(priors, settings.kernel, len(x), 1.0, 1.0, 1.0, False)
-    candidate, _ = choose(layout, binder, Executor())
+    candidate, _ = choose(layout, binder, None, Executor())
     partition = candidate.partition
     return partition, leave_one_out(
         layout,
@@ -68,5 +68,10 @@ def test_many_precise_rows_match_the_dense_formula():
 def test_auto_splits_a_curve_of_varying_roughness_and_not_a_line():
     rng = np.random.default_rng(0)
     x, noise = rng.uniform(size=3000), 0.1 * rng.normal(size=3000)
-    assert hbgp.fit(x, x + noise, adaptation="quadrature").n_experts <= 2
-    assert hbgp.fit(x, (x > 0.75) * np.sin(90 * x) + noise, adaptation="quadrature").n_experts >= 4
+    assert hbgp.fit(x, x + noise, kernel="matern52", adaptation="quadrature").n_experts <= 2
+    assert (
+        hbgp.fit(
+            x, (x > 0.75) * np.sin(90 * x) + noise, kernel="matern52", adaptation="quadrature"
+        ).n_experts
+        >= 4
+    )

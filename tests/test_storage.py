@@ -20,6 +20,7 @@ GRID = np.linspace(-0.1, 1.1, 30)
     "options",
     [
         {"experts": 3},
+        {"noise": "varying"},
         {"adaptation": "quadrature", "seed": 2**70},
         {"adaptation": "mmle", "aggregation": "barycenter", "experts": 3, "kernel": "se"},
         {"aggregation": "rbcm", "experts": 3},
@@ -74,7 +75,7 @@ def flip_a_bit_of_y(path):
 def name_a_function(path):
     with h5py.File(path, "r+") as file:
         text = file["hbgp"].attrs["description"]
-        file["hbgp"].attrs["description"] = text.replace('"Matern"', '"eval"')
+        file["hbgp"].attrs["description"] = text.replace('"Automatic"', '"eval"')
 
 
 def claim_a_later_version(path):

@@ -10,7 +10,7 @@ from hbgp.adaptation.tabulation import Tabulated, tabulate
 from hbgp.evidence.exact import Evidence
 from hbgp.nodes import Nodes
 from hbgp.priors import Prior
-from hbgp.solvers.ladder import Ladder
+from hbgp.solvers.ladder import Ladder, TooFineError
 
 #: In nats. The total variation between the true and the tabulated posterior is about 0.4 of it.
 _TOLERANCE = 0.02
@@ -49,7 +49,7 @@ def resolve(
     than a constant, which is all that the posterior depends on. To be weighed against a `rival`
     log evidence, the constant must be small too, unless this one is plainly below it.
     """
-    level = max(ladder.first_level() for ladder in ladders)
+    first = level = max(ladder.first_level() for ladder in ladders)
     fixed = all(prior.fixed for prior in priors)
     point = Nodes.equal(np.array([[prior.low for prior in priors]]))
     if fixed and rival is None:
@@ -59,8 +59,17 @@ def resolve(
         solvers = tuple(ladder.solver(level) for ladder in ladders)
         return Evidence(solvers, ladders[0].noise_floor, kernel_scale)
 
-    def is_exact(level: int) -> bool:
-        return all(ladder.is_exact(level) for ladder in ladders)
+    def following(level: int) -> int:
+        """The next level, or this one if it is exact, or is a refinement that none can follow."""
+        try:
+            if all(ladder.is_exact(level) for ladder in ladders):
+                return level
+            evidence(level + 1)
+        except TooFineError:
+            if level == first or ladders[0].hurried:
+                raise
+            return level
+        return level + 1
 
     def size(errors: np.ndarray) -> float:
         return float(max(errors.std(), 0.0 if rival is None else _OFFSET * abs(errors.mean())))
@@ -68,7 +77,9 @@ def resolve(
     # A search for the maximum needs the evidence only near the top, but its slope there too.
     searching = all(prior.distribution is None for prior in priors)
     tolerance = _TOLERANCE / (10 if searching else 2)
-    tightenings, rng = 0, np.random.default_rng(0)
+    # Binned rows converge more slowly than compressed ones.
+    allowed = _TOLERANCE * (1 if ladders[0].sites.members is None else 2.4)
+    tightenings, unchecked, rng = 0, 0.0, np.random.default_rng(0)
     while True:
         if fixed:
             tabulated, quadrature, points = None, point, point.points
@@ -85,18 +96,27 @@ def resolve(
                 if rival is not None:
                     log_evidence = table.log_evidence(maximise(tabulated)[None])[0]
             tabled = table.log_evidence(points)
-        finer = evidence(level + (not is_exact(level)))(points)
+        finer = evidence(following(level))(points)
         error, log_evidence = size(finer - tabled), float(log_evidence + np.mean(finer - tabled))
-        if error <= _TOLERANCE or (rival is not None and log_evidence + error / _OFFSET < rival):
+        if error <= allowed or (rival is not None and log_evidence + error / _OFFSET < rival):
             break
         start, current = level, evidence(level)(points)
-        while not is_exact(level) and size(finer - current) > _TOLERANCE / 2:
+        while (change := size(finer - current)) > allowed / 2:
             level += 1
-            current, finer = finer, evidence(level + (not is_exact(level)))(points)
+            current, finer = finer, evidence(following(level))(points)
+            capped = following(level) == level and not all(one.is_exact(level) for one in ladders)
+            unchecked = change / 2 if capped else 0.0  # errors at least halve with each level
         if level == start:
             tightenings += 1
             if tightenings == _TIGHTENINGS:
                 break
     return Resolved(
-        ladders, priors, kernel_scale, level, tabulated, quadrature, error, log_evidence
+        ladders,
+        priors,
+        kernel_scale,
+        level,
+        tabulated,
+        quadrature,
+        max(error, unchecked),
+        log_evidence,
     )

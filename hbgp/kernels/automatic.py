@@ -20,6 +20,9 @@ class Choice(NamedTuple):
     a: float = 2.0
     a_sd: float = 1.5
     amplitude: float = 0.5
+    #: The factor on the amplitude when an expert in a tree predicts. The tree is chosen to fit
+    #: the data, and would otherwise be too sure of itself on rough curves.
+    undersmoothing: float = 1.0
 
 
 @dataclass(frozen=True)
@@ -30,8 +33,8 @@ class Automatic(Kernel):
     """
 
     CHOICES: ClassVar[tuple[Choice, ...]] = (
-        Choice("Matérn 1/2", Matern(0.5)),
-        Choice("Matérn 3/2", Matern(1.5)),
+        Choice("Matérn 1/2", Matern(0.5), undersmoothing=1.25),
+        Choice("Matérn 3/2", Matern(1.5), undersmoothing=1.6),
         Choice("squared exponential", SquaredExponential()),
         # Over a twentieth of its length, a squared exponential is all but straight.
         Choice("line", SquaredExponential(), a=0.05, a_sd=0.3, amplitude=35.0),

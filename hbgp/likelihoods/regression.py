@@ -13,6 +13,8 @@ from hbgp.errors import InputError, require_choice
 from hbgp.inputs import Data, require_rows
 from hbgp.likelihoods.base import Latent, Likelihood
 
+_FAR = 25.0
+
 
 @dataclass(frozen=True)
 class Gaussian(Likelihood):
@@ -30,8 +32,13 @@ def _logit(y: Any, f: Any) -> Any:
 
 
 def _probit(y: Any, f: Any) -> Any:
-    log_cdf = jax.scipy.special.log_ndtr
-    return y * log_cdf(f) + (1 - y) * log_cdf(-f)
+    # One erfc serves both labels. Where it would underflow, its logarithm is all but a parabola.
+    size = jnp.where(f < 0, -f, f)
+    near = jnp.minimum(size, _FAR)
+    tail = jax.lax.erfc(near / 2**0.5) / 2
+    unlikely = jnp.log(tail) - (size**2 - near**2) / 2 - jnp.log1p((size - near) / _FAR)
+    against = jnp.where(f < 0, y, 1 - y)
+    return against * unlikely + (1 - against) * jnp.log1p(-tail)
 
 
 def log_poisson(y: Any, f: Any) -> Any:

@@ -5,6 +5,7 @@ is exactly that of four weighted observations at the Gauss quadrature nodes of t
 values. So a solver sees ordinary weighted data, and finer panels converge to the rows themselves.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,8 @@ class Sites:
     rows: int
     #: For a likelihood under which rows cannot be averaged: each row's y, and its site.
     members: tuple[np.ndarray, np.ndarray] | None = None
+    #: How far f at each member is taken to lie above f at its site.
+    offset: np.ndarray | float = 0.0
 
     def terms(self) -> tuple[np.ndarray, np.ndarray, np.ndarray | None]:
         """y and the weight of each term of the likelihood, and its site unless each has one."""
@@ -62,15 +65,17 @@ def merge_ties(
     return Sites(x[first], totals, means, residual, len(x), (y, site) if keep_rows else None)
 
 
-def bin_rows(sites: Sites, size: int) -> Sites:
-    """Give f one value in each of `size` bins, and keep the rows. It works for any likelihood."""
+def bin_rows(sites: Sites, size: int, pilot: Callable[[np.ndarray], np.ndarray] | None) -> Sites:
+    """Give f one free value in each of `size` bins, and keep the rows. It suits any likelihood.
+
+    Within a bin f follows the shape of a `pilot` curve, which takes far fewer bins than a constant.
+    """
     assert sites.members is not None
     starts = _panel_starts(sites.x, size)
     site = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(sites)))
-    y, before = sites.members
-    return Sites(
-        *_averages(site, sites.x, sites.weight, sites.y), 0.0, sites.rows, (y, site[before])
-    )
+    (y, before), (x, weight, means) = sites.members, _averages(site, sites.x, sites.weight, sites.y)
+    offset = 0.0 if pilot is None else (pilot(sites.x) - pilot(x)[site])[before]
+    return Sites(x, weight, means, 0.0, sites.rows, (y, site[before]), offset)
 
 
 def compress(

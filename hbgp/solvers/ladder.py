@@ -1,11 +1,12 @@
 """One expert's rows at a series of resolutions, each twice as fine as the one before."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from hbgp.kernels import Kernel
+from hbgp.kernels import Kernel, Matern
 from hbgp.likelihoods import Latent
 from hbgp.solvers import LaplaceSolver, Solver, solver_for
 from hbgp.solvers.compression import Sites, bin_rows, compress
@@ -75,6 +76,14 @@ class Ladder:
             level += 1
         return level
 
+    def _pilot(self) -> Callable[[np.ndarray], np.ndarray]:
+        assert self.latent
+        if "pilot" not in self._cache:
+            sites = bin_rows(self.sites, LaplaceSolver.comfortable // 2, None)
+            solver = LaplaceSolver(Matern(2.5), sites, self.constant, likelihood=self.latent)
+            self._cache["pilot"] = solver.pilot()
+        return self._cache["pilot"]
+
     def _level(self, level: int, keen: bool = True) -> tuple[Sites, bool]:
         size = self.kind.coarsest << level
         if (size, keen) not in self._cache:
@@ -86,7 +95,7 @@ class Ladder:
                 if steady is not self.sites.y:
                     left_out = compress(replace(self.sites, y=steady), size)[1]
                 floor = 1e-6 * np.sqrt(self.sites.weight @ steady**2 / len(steady)) + 1e-100
-                sites = sites if bounds else bin_rows(self.sites, size)
+                sites = sites if bounds else bin_rows(self.sites, size, self._pilot())
             white = looks_like_noise(self.sites.x, left_out, len(sites), floor, not latent, keen)
             self._cache[size, keen] = sites, white
         return self._cache[size, keen]

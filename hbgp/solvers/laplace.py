@@ -69,13 +69,22 @@ class LaplaceSolver(DenseSolver):
         sites = Sites(self.sites.x, information, working, 0.0, len(self.sites))
         return DenseSolver(self.kernel, sites, self.constant, LEVEL_SD**-2)
 
+    def pilot(self) -> Callable[[np.ndarray], np.ndarray]:
+        """A quick curve: a spline through the mode at the best of a few hyperparameters."""
+        from scipy.interpolate import CubicSpline  # slow to import, and seldom needed
+
+        x, ratios = self.sites.x, self._unit**2 * np.array([0.03, 0.3, 3.0, 30.0])
+        modes = [self._modes(a / np.ptp(x), ratios, None)[:2] for a in (1.0, 3.0, 9.0, 27.0)]
+        log_evidence, f = map(np.concatenate, zip(*modes, strict=True))
+        return CubicSpline(x, f[log_evidence.argmax()])
+
     def _derivatives(self, f: np.ndarray) -> np.ndarray:
         """Each site's log likelihood, score and information, for rows of f."""
         y, weight, site = self.sites.terms()
         with np.errstate(all="ignore"):  # a trial step can overflow; the line search rejects it
             if site is None:
                 return np.asarray(weight * self.likelihood.derivatives(y, f))
-            each = self.likelihood.derivatives(y, f[:, site])
+            each = self.likelihood.derivatives(y, f[:, site] + self.sites.offset)
             # Where a robust likelihood is straight or convex, Fisher's information stands in.
             each[2] = np.where(each[2] > 0, each[2], np.mean(each[1] ** 2, axis=1, keepdims=True))
             return np.add.reduceat(each, np.flatnonzero(np.diff(site, prepend=-1)), axis=2)

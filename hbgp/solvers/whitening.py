@@ -40,6 +40,7 @@ class Whitening(NamedTuple):
     y: Any
     weight: Any
     site: Any
+    offset: Any
 
     @property
     def size(self) -> int:
@@ -63,7 +64,8 @@ class Whitening(NamedTuple):
             unit_diagonal=True,
         )
         f = self.center + self.to_f @ (factor @ white + (diagonal - jnp.diagonal(factor)) * white)
-        fit = jnp.sum(self.weight * log_density(self.y, f if self.site is None else f[self.site]))
+        at_rows = f if self.site is None else f[self.site] + self.offset
+        fit = jnp.sum(self.weight * log_density(self.y, at_rows))
         return f, fit + 0.5 * jnp.sum(jnp.log(shrink) - white**2)
 
 
@@ -125,6 +127,7 @@ def whiten(
         np.pad(y, (0, more), "edge"),
         np.pad(weight, (0, more)),
         None if site is None else np.pad(site, (0, more), "edge"),
+        np.pad(np.broadcast_to(solver.sites.offset, y.shape), (0, more)),
     )
     return whitening, float(np.mean(errors))
 

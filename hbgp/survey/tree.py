@@ -26,7 +26,7 @@ _FEWEST_SITES = 6
 #: Halvings that may fail to improve the score by `_GAIN` nats: at first, and after one that did.
 _FIRST_PATIENCE, _PATIENCE, _GAIN = 3, 2, 1.0
 #: What a degree of freedom costs. Leave-one-out alone charges 1, and follows chance wiggles.
-_COST = 1.5
+_COST = 2.0
 #: A cell with fewer degrees of freedom has nothing for narrower experts to adapt to.
 _PLAIN = 2.5
 _LEAST_SHARE = 0.2

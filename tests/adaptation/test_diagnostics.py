@@ -53,7 +53,7 @@ def bias(draws, statistics):
 
 def test_a_failing_expert_is_resampled_and_the_summary_says_so(monkeypatch):
     seen = spoil(monkeypatch, diverge, unless=lambda sampling: sampling.thinning > 1)
-    summary = hbgp.fit(X, Y, experts=2, workers=1).summary()
+    summary = hbgp.fit(X, Y, kernel="matern52", experts=2, workers=1).summary()
     assert summary.ok
     assert [row["retries"] for row in summary.experts] == [0, 1]
     assert "expert 1" in summary.facts["retries"]
@@ -66,7 +66,7 @@ def test_a_failing_expert_is_resampled_and_the_summary_says_so(monkeypatch):
 def test_retries_are_capped_and_then_it_warns(monkeypatch, damage, words):
     seen = spoil(monkeypatch, damage, unless=lambda sampling: False)
     with pytest.warns(hbgp.ConvergenceWarning, match=f"expert 1, x from 0.* to 0.*{words}"):
-        summary = hbgp.fit(X, Y, experts=2, workers=1).summary()
+        summary = hbgp.fit(X, Y, kernel="matern52", experts=2, workers=1).summary()
     assert len(seen) == 5
     assert not summary.ok
     assert [row["ok"] for row in summary.experts] == [True, False]

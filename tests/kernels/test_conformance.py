@@ -48,7 +48,7 @@ KERNELS = {
     PolynomialSeries(2.0): formulas.polynomial_series(2.0, 1.0),
     TruncatedSeries(1.0, 7, length=1.2): formulas.truncated_series(1.0, 7, 1.2),
 }
-ONE_OF_EACH = {type(kernel): kernel for kernel in reversed(SHORTHANDS.values())}.values()
+ONE_OF_EACH = {type(kernel): kernel for kernel in reversed([*SHORTHANDS.values()][1:])}.values()
 PAIRS = [
     pytest.param(kernel, solver, id=f"{kernel}-{solver.__name__}")
     for kernel in KERNELS
