@@ -10,6 +10,7 @@ from typing import Any
 
 import hbgp
 from hbgp.errors import InputError
+from hbgp.likelihoods import Gaussian
 from hbgp.studies.identity import digest
 from hbgp.studies.spec import Spec
 
@@ -54,8 +55,11 @@ def open_checkpoint(folder: Path | None, spec: Spec) -> Iterator[Checkpoint]:
     try:
         with closing(sqlite3.connect(path)) as database:
             database.executescript(_SCHEMA)
+            # Data sets stored without a likelihood are Gaussian.
+            started = database.execute("SELECT COUNT(*) FROM spec").fetchone()[0]
+            known = wanted | {"likelihood": digest(Gaussian())} if started else wanted
             with database:
-                database.executemany("INSERT OR IGNORE INTO spec VALUES (?, ?)", wanted.items())
+                database.executemany("INSERT OR IGNORE INTO spec VALUES (?, ?)", known.items())
             stored = dict(database.execute("SELECT field, digest FROM spec"))
             if changed := [field for field in wanted if wanted[field] != stored[field]]:
                 raise InputError(

@@ -14,9 +14,9 @@ from typing import Any
 import numpy as np
 import numpyro.distributions as dist
 
-from hbgp import hyperpriors, kernels
+from hbgp import hyperpriors, kernels, likelihoods
 from hbgp.errors import InputError, require_count, require_positive
-from hbgp.studies import truths
+from hbgp.studies import designs, truths
 
 # A spec file can name these and nothing else, so reading one never runs its author's code.
 FAMILIES: dict[str, Callable[..., Any]] = {
@@ -26,12 +26,17 @@ FAMILIES: dict[str, Callable[..., Any]] = {
     "power_gamma": hyperpriors.PowerGamma,
     "rate_adaptive": hyperpriors.RateAdaptive,
     "oracle": hyperpriors.Oracle,
+    "model_weights": hyperpriors.ModelWeights,
     "uniform": lambda low, high: dist.Uniform(low, high, validate_args=True),
     "log_uniform": lambda low, high: dist.LogUniform(low, high, validate_args=True),
     "log_normal": lambda loc, scale: dist.LogNormal(loc, scale, validate_args=True),
     "half_normal": lambda scale: dist.HalfNormal(scale, validate_args=True),
     "half_cauchy": lambda scale: dist.HalfCauchy(scale, validate_args=True),
 }
+# Drift's own default step of 1 would cross the whole domain of every named truth.
+_LIKELIHOODS = likelihoods.SHORTHANDS | {"drift": likelihoods.Drift(step=0.001)}
+_KERNELS = kernels.SHORTHANDS | {"matern": kernels.Matern()}
+_LISTS = ("values", "mu", "support")
 LOG_POWERS = {"log n": 1.0, "(log n)^1.5": 1.5}
 _EXPERT_RULE = re.compile(r"n/([1-9]\d{0,8})|n\^\(([1-9]\d?)/([1-9]\d?)\)")
 
@@ -102,13 +107,27 @@ def prior(value: Any) -> Any:
 
 
 def part(value: Any, shorthands: Mapping[str, Any], what: str) -> Any:
-    """Build the kernel or aggregation rule that a table gives by its `name` and its options."""
+    """Build the kernel, rule or likelihood that a table gives by its `name` and its options."""
     if not isinstance(value, Mapping):
         return value
     arguments = dict(value)
     name = known(arguments.pop("name", None), shorthands, what)
     usual = shorthands[name]
     return _construct(type(usual), arguments, name, dataclasses.asdict(usual))
+
+
+def kernel(value: Any) -> Any:
+    """Build the kernel that a table describes. Anything else is left for `hbgp.fit` to judge."""
+    return part(value, _KERNELS, "kernel")
+
+
+def likelihood(value: Any) -> likelihoods.Likelihood:
+    """Read a likelihood: its shorthand, a table with its options, or the object."""
+    value = part(value, _LIKELIHOODS, "likelihood")
+    if not isinstance(value, likelihoods.Likelihood):
+        value = _LIKELIHOODS[known(value, _LIKELIHOODS, "likelihood")]
+    designs.kind(value)
+    return value
 
 
 def truth(value: Any, folder: Path) -> truths.Truth:
@@ -140,15 +159,19 @@ def _described_truth(entries: dict[str, Any], folder: Path) -> truths.Truth:
         curve = truths.series(require_positive("smoothness", entries["smoothness"]))
         return dataclasses.replace(curve, name=name or curve.name)
     if entries.keys() == {"kernel", "a", "amplitude"}:
-        kernel = part(entries["kernel"], kernels.SHORTHANDS, "kernel")
-        if not isinstance(kernel, kernels.Kernel):
-            kernel = kernels.SHORTHANDS[known(kernel, kernels.SHORTHANDS, "kernel")]
+        process = kernel(entries["kernel"])
+        if not isinstance(process, kernels.Kernel):
+            process = kernels.SHORTHANDS[known(process, kernels.SHORTHANDS, "kernel")]
         priors = (prior(entries[key]) for key in ("a", "amplitude"))
         a, amplitude = (p if isinstance(p, dist.Distribution) else positive(p) for p in priors)
-        return truths.PriorDraw(name or "prior draw", kernel, a, amplitude)
+        return truths.PriorDraw(name or "prior draw", process, a, amplitude)
     raise InputError(
         f"a truth has the key table, or smoothness, or kernel, a and amplitude; got {list(entries)}"
     )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real) and not isinstance(value, bool)
 
 
 def _construct(
@@ -160,7 +183,10 @@ def _construct(
     parameters = inspect.signature(build).parameters
     for key, value in arguments.items():
         known(key, parameters, f"parameter of {name}")
-        if isinstance(value, bool) or not isinstance(value, Real):
+        if key in _LISTS:
+            if not isinstance(value, list | tuple) or not all(map(_is_number, value)):
+                raise InputError(f"{key} of {name} must be a list of numbers, got {value!r}")
+        elif not _is_number(value):
             raise InputError(f"{key} of {name} must be a number, got {value!r}")
     arguments = {**(defaults or {}), **arguments}
     if absent := [k for k, p in parameters.items() if p.default is p.empty and k not in arguments]:

@@ -9,6 +9,7 @@ import jax
 import numpy as np
 from numpyro.distributions import Distribution
 
+from hbgp.likelihoods import Custom
 from hbgp.studies.truths import Curve
 
 
@@ -23,6 +24,10 @@ def _describe(value: Any) -> Any:
         x = np.linspace(*value.domain, 10_009)[1:-1]
         values = value.values(x, np.random.default_rng(0))
         return [value.name, value.domain, values.astype(np.float32)]
+    if isinstance(value, Custom):
+        f = np.linspace(-3, 3, 64)
+        y = value.simulate(f, np.ones(len(f)), np.random.default_rng(0))
+        return ["Custom", np.vstack([y, value.derivatives(y, f)]).astype(np.float32)]
     if isinstance(value, Distribution):
         # NumPyro flattens these in an order that changes from one process to the next.
         names = value.gather_pytree_data_fields()

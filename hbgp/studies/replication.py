@@ -14,7 +14,7 @@ import hbgp
 from hbgp import options
 from hbgp.errors import ConvergenceWarning
 from hbgp.studies.identity import digest
-from hbgp.studies.scores import Answer, score
+from hbgp.studies.scores import Answer, positive_band, score
 from hbgp.studies.spec import Method, Spec
 from hbgp.studies.truths import Truth
 
@@ -23,10 +23,13 @@ DIAGNOSTICS = ("max_r_hat", "min_ess", "divergences", "retries", "evidence_error
 
 @dataclass(frozen=True)
 class DataSet:
-    """Simulated rows, the points at which fits are scored, the truth there, and a seed to fit."""
+    """Simulated data, the points at which fits are scored, the truth there, and a seed to fit.
+
+    A sample has no y, and its `f_new` is the normalised density.
+    """
 
     x: np.ndarray
-    y: np.ndarray
+    y: np.ndarray | None
     x_new: np.ndarray
     f_new: np.ndarray
     seed: int
@@ -36,10 +39,9 @@ def simulate(spec: Spec, truth: Truth, n: int, replication: int) -> DataSet:
     """Draw a data set. It depends on neither the methods nor the other settings of the study."""
     rng = np.random.default_rng([spec.seed, zlib.crc32(truth.name.encode()), n, replication])
     seed = int(rng.integers(2**31))
-    x, noise = rng.uniform(*truth.domain, n), spec.noise_sd * rng.standard_normal(n)
     x_new = np.append(spec.grid_points(truth), spec.points)
-    f = truth.values(np.append(x, x_new), rng)
-    return DataSet(x, f[:n] + noise, x_new, f[n:], seed)
+    x, y, f_new = spec.design.draw(truth, n, x_new, rng)
+    return DataSet(x, y, x_new, f_new, seed)
 
 
 def replicate(spec: Spec, truth: Truth, n: int, replication: int) -> list[dict[str, Any]]:
@@ -48,7 +50,7 @@ def replicate(spec: Spec, truth: Truth, n: int, replication: int) -> list[dict[s
     The records of replication 0 also hold the curves that the report draws.
     """
     data = simulate(spec, truth, n, replication)
-    bench = _Bench(spec, data)
+    bench = _Bench(spec, truth, data)
     records = []
     for rule in spec.experts:
         for method in spec.methods:
@@ -94,13 +96,16 @@ class _Bench:
     """Fits one data set, doing once whatever several methods share and charging each for it."""
 
     spec: Spec
+    truth: Truth
     data: DataSet
     fits: dict[Any, tuple[hbgp.Fit, dict[str, Any], _Account]] = field(default_factory=dict)
     answers: dict[str, tuple[dict[str, Any], Answer]] = field(default_factory=dict)
 
     def evaluate(self, method: Method, rule: str) -> tuple[dict[str, Any], Answer]:
         n = len(self.data.x)
-        keywords = method.keywords | {"experts": method.expert_count(rule, n)}
+        keywords = self.spec.keywords(method, self.truth) | {
+            "experts": method.expert_count(rule, n)
+        }
         key = digest(keywords)
         if key not in self.answers:
             self.answers[key] = self._answer(keywords)
@@ -114,14 +119,16 @@ class _Bench:
     def _answer(self, keywords: dict[str, Any]) -> tuple[dict[str, Any], Answer]:
         fit, facts, account = self._fit(keywords)
         with account.step():
-            posterior = fit.predict(self.data.x_new)
+            posterior = fit.predict(self.data.x_new, self.spec.design.target)
             lower, upper = posterior.interval(self.spec.level)
-        paths = None
+        paths = band = None
         if self.spec.paths and posterior.has_paths:
             with account.step(timed=False):
                 paths = posterior.draws(self.spec.paths)[:, : self.spec.grid]
+            if self.spec.design.target == "response":
+                band = positive_band(paths, self.spec.level)
         status = {"ok": not account.warning, "error": "", "warning": account.warning}
-        answer = Answer(posterior.mean, posterior.sd, lower, upper, paths)
+        answer = Answer(posterior.mean, posterior.sd, lower, upper, paths, band)
         return status | facts | {"seconds": account.seconds}, answer
 
     def _fit(self, keywords: dict[str, Any]) -> tuple[hbgp.Fit, dict[str, Any], _Account]:

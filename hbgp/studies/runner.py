@@ -3,6 +3,7 @@
 import os
 import threading
 import time
+import uuid
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,9 @@ from hbgp.studies.checkpoint import Task, open_checkpoint
 from hbgp.studies.replication import replicate
 from hbgp.studies.result import StudyResult, summarize, write_tables
 from hbgp.studies.spec import Spec, read_spec
+
+# Each task brings a new copy of the spec, and a copy of a Custom likelihood is compiled afresh.
+_FIRST_COPY: dict[uuid.UUID, Spec] = {}
 
 
 def run(
@@ -55,6 +59,7 @@ def run(
     with open_checkpoint(folder, spec) as checkpoint:
         done = checkpoint.load()
         pending = [task for task in tasks if task not in done]
+        token = uuid.uuid4()
         pool = joblib.Parallel(
             n_jobs=max(1, min(workers, len(pending))),
             backend="loky",
@@ -64,7 +69,7 @@ def run(
             initargs=(os.getpid(),),
         )
         for task, records in tqdm(
-            pool(joblib.delayed(_work)(spec, task) for task in pending),
+            pool(joblib.delayed(_work)(token, spec, task) for task in pending),
             desc=spec.title,
             total=len(tasks),
             initial=len(tasks) - len(pending),
@@ -87,7 +92,10 @@ def _make_folder(out: str | os.PathLike[str]) -> Path:
     return Path(out)
 
 
-def _work(spec: Spec, task: Task) -> tuple[Task, list[dict[str, Any]]]:
+def _work(token: uuid.UUID, spec: Spec, task: Task) -> tuple[Task, list[dict[str, Any]]]:
+    if token not in _FIRST_COPY:
+        _FIRST_COPY.clear()
+    spec = _FIRST_COPY.setdefault(token, spec)
     name, n, replication = task
     truth = next(truth for truth in spec.truths if truth.name == name)
     # Threaded BLAS rounds differently, and would tie the results to the number of workers.

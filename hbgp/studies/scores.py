@@ -11,7 +11,8 @@ from hbgp import credible
 class Answer:
     """A posterior on the grid followed by the named points.
 
-    `paths` covers the grid alone, and is None for a method without joint draws.
+    `paths` covers the grid alone, and is None for a method without joint draws. So does `band`,
+    which holds the ends of a band that is not symmetric about the mean.
     """
 
     mean: np.ndarray
@@ -19,15 +20,24 @@ class Answer:
     lower: np.ndarray
     upper: np.ndarray
     paths: np.ndarray | None
+    band: np.ndarray | None = None
 
     def inflated(self, factor: float) -> "Answer":
         """Stretch the posterior about its mean, and with it every credible set."""
         lower, upper = self.mean + factor * (np.array([self.lower, self.upper]) - self.mean)
-        paths = self.paths
+        paths, band = self.paths, self.band
         if paths is not None:
             center = self.mean[: paths.shape[1]]
             paths = center + factor * (paths - center)
-        return replace(self, sd=factor * self.sd, lower=lower, upper=upper, paths=paths)
+            band = None if band is None else center + factor * (band - center)
+        return replace(self, sd=factor * self.sd, lower=lower, upper=upper, paths=paths, band=band)
+
+
+def positive_band(paths: np.ndarray, level: float) -> np.ndarray:
+    """Return the band that a fit gives for a density, which is symmetric on the log scale."""
+    logs = np.log(np.maximum(paths, 1e-300))
+    ends = credible.band(logs.mean(axis=0), logs.std(axis=0) + 1e-9, logs, level)
+    return np.asarray(np.exp(np.minimum(ends, 300.0)))
 
 
 def score(
@@ -46,7 +56,10 @@ def score(
     }
     if answer.paths is not None:
         ball = credible.ball(center, answer.paths, level)
-        lower, upper = credible.band(center, answer.sd[:size], answer.paths, level)
+        if answer.band is None:
+            lower, upper = credible.band(center, answer.sd[:size], answer.paths, level)
+        else:
+            lower, upper = answer.band
         scores |= {
             "ball_coverage": ball.contains(f),
             "ball_radius": ball.radius,

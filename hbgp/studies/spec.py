@@ -12,11 +12,14 @@ from typing import Any
 
 import numpy as np
 
-from hbgp import aggregation, kernels, options
+from hbgp import aggregation, options
 from hbgp.errors import InputError
+from hbgp.likelihoods import Gaussian, Likelihood
 from hbgp.partitions import FEWEST_SITES
-from hbgp.studies import fields
+from hbgp.studies import designs, fields
 from hbgp.studies.truths import PriorDraw, Truth
+
+_REHEARSED_ROWS = 500
 
 
 @dataclass(frozen=True)
@@ -69,6 +72,16 @@ class Spec:
     paths: int = 1000
     points: tuple[float, ...] = ()
     baseline: str = ""
+    likelihood: Likelihood = field(default_factory=Gaussian)
+
+    @property
+    def design(self) -> designs.Design:
+        """How the data are made."""
+        return designs.kind(self.likelihood)(self.likelihood, self.noise_sd)
+
+    def keywords(self, method: Method, truth: Truth) -> dict[str, Any]:
+        """Return what a method passes to `hbgp.fit` for data from a truth, but for `experts`."""
+        return {"likelihood": self.design.likelihood_on(truth.domain)} | method.keywords
 
     def grid_points(self, truth: Truth) -> np.ndarray:
         """Return the midpoints of `grid` equal parts of a truth's domain."""
@@ -153,6 +166,7 @@ def _parse(entries: dict[str, Any], folder: Path, origin: str) -> Spec:
         **{key: partial(mistakes.read_list, key, reader) for key, reader in lists.items()},
         "title": fields.text,
         "baseline": fields.text,
+        "likelihood": fields.likelihood,
         "noise_sd": fields.positive,
         "level": partial(fields.positive, below=1),
         "replications": partial(fields.whole, low=1, high=10**6),
@@ -168,6 +182,9 @@ def _parse(entries: dict[str, Any], folder: Path, origin: str) -> Spec:
         values.setdefault("baseline", values["methods"][0].name)
     spec = Spec(**values)
     _check_combinations(spec, mistakes)
+    # Checks against a likelihood that was not the one meant would only mislead.
+    if ("likelihood" in values) == ("likelihood" in entries):
+        _check_design(spec, "noise_sd" in values, mistakes)
     if lines := list(dict.fromkeys(mistakes.lines)):
         if len(lines) == 1:
             raise InputError(f"{origin}: {lines[0]}")
@@ -176,13 +193,14 @@ def _parse(entries: dict[str, Any], folder: Path, origin: str) -> Spec:
 
 
 def _method_entries(where: str, entries: Any, mistakes: _Mistakes) -> dict[str, Any]:
-    priors = dict.fromkeys(("a", "amplitude", "noise_sd"), fields.prior)
-    judged_by_fit = ("mean", "likelihood", "adaptation", "partition", "chains", "warmup", "draws")
+    priors = dict.fromkeys(("a", "amplitude", "noise_sd", "regularity"), fields.prior)
+    judged_by_fit = ("mean", "adaptation", "partition", "chains", "warmup", "draws")
     readers: dict[str, Callable[[Any], Any]] = {
         "name": fields.text,
         "experts": fields.expert_rule,
         "inflate": fields.inflation,
-        "kernel": partial(fields.part, shorthands=kernels.SHORTHANDS, what="kernel"),
+        "kernel": fields.kernel,
+        "likelihood": fields.likelihood,
         "aggregation": partial(fields.part, shorthands=aggregation.SHORTHANDS, what="aggregation"),
         "priors": partial(mistakes.read_table, f"{where}, priors", readers=priors),
         **dict.fromkeys(judged_by_fit, lambda value: value),
@@ -214,13 +232,50 @@ def _check_combinations(spec: Spec, mistakes: _Mistakes) -> None:
         low, high = truth.domain
         if outside := [point for point in spec.points if not low <= point <= high]:
             mistakes.lines.append(f"points: {outside} lie outside the domain of {truth.name!r}")
-        if isinstance(truth, PriorDraw) and max(spec.n, default=0) > truth.MAX_ROWS:
-            mistakes.lines.append(f"n: a draw from the prior allows {truth.MAX_ROWS:,} at most")
+        drawn_at_rows = isinstance(truth, PriorDraw) and isinstance(spec.design, designs.Rows)
+        if drawn_at_rows and max(spec.n, default=0) > PriorDraw.MAX_ROWS:
+            mistakes.lines.append(f"n: a draw from the prior allows {PriorDraw.MAX_ROWS:,} at most")
     for method in spec.methods:
         where = f"method {method.name!r}"
+        keywords = {"likelihood": spec.likelihood, **method.keywords}
         for rule in spec.experts or ("1",):
             for n in spec.n or (10**8,):
                 count = method.expert_count(rule, n)
-                mistakes.read(where, partial(options.resolve, **method.keywords, experts=count))
-                if isinstance(count, int) and count * FEWEST_SITES > n:
+                mistakes.read(where, partial(options.resolve, **keywords, experts=count))
+                if isinstance(count, int) and count * FEWEST_SITES > spec.design.rows(n):
                     mistakes.lines.append(f"experts: {count} are too many for n = {n}")
+
+
+def _check_design(spec: Spec, noise_sd_given: bool, mistakes: _Mistakes) -> None:
+    design = spec.design
+    if noise_sd_given and not design.uses_noise_sd:
+        mistakes.lines.append(f"noise_sd: data from {spec.likelihood} have no such noise")
+    suited = []
+    for method in spec.methods:
+        if design.admits(own := method.keywords.get("likelihood", spec.likelihood)):
+            suited.append(method)
+        else:
+            mistakes.lines.append(
+                f"method {method.name!r}: {own} does not estimate the f behind data from "
+                f"{spec.likelihood}; the key likelihood at the top of the spec makes the data"
+            )
+    for truth in spec.truths:
+        mistakes.read(f"likelihood, for the truth {truth.name!r}", _rehearse, spec, truth, suited)
+
+
+def _rehearse(spec: Spec, truth: Truth, methods: list[Method]) -> None:
+    """Simulate a small data set, and have each method's likelihood read it."""
+    spec.design.likelihood_on(truth.domain)
+    readers = {spec.keywords(method, truth)["likelihood"] for method in methods}
+    if readers <= {Gaussian()} and spec.likelihood == Gaussian():
+        return
+    n, rng = min([*spec.n, _REHEARSED_ROWS]), np.random.default_rng(0)
+    try:
+        with np.errstate(over="raise"):
+            x, y, _ = spec.design.draw(truth, n, np.empty(0), rng)
+        for likelihood in readers:
+            likelihood.rows(x, y, None, False)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"cannot simulate data: {error!r}") from error

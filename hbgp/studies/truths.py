@@ -36,6 +36,9 @@ class Curve:
     function: Callable[[np.ndarray], Any]
     domain: tuple[float, float] = (0.0, 1.0)
 
+    # A sample or a series is simulated from f on this many equal cells.
+    CELLS = 2**15
+
     def values(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Evaluate the curve. It is the same in every replication, so `rng` is not used."""
         values = np.asarray(self.function(x.copy()), dtype=float)
@@ -59,6 +62,7 @@ class PriorDraw:
 
     # The draw factorises the dense covariance, to stay independent of the solvers under study.
     MAX_ROWS = 5000
+    CELLS = 2**10
 
     def values(self, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """Draw the hyperparameters, then one path at `x`."""

@@ -16,13 +16,14 @@ from hbgp import InputError
 from hbgp.studies import read_spec, run
 from hbgp.studies.replication import simulate
 
+KERNEL = {"kernel": "matern52"}
 SMALL = {
     "truths": ["smooth"],
     "n": [60],
     "replications": 4,
     "grid": 23,
     "paths": 100,
-    "defaults": {"adaptation": "fixed", "priors": {"a": 3, "amplitude": 1, "noise_sd": 1}},
+    "defaults": KERNEL | {"adaptation": "fixed", "priors": {"a": 3, "amplitude": 1, "noise_sd": 1}},
     "methods": [{"name": "plain"}],
 }
 
@@ -88,7 +89,7 @@ def test_shared_fits_score_as_separate_fits_do(monkeypatch):
 
 def test_nuts_diagnostics_are_kept_for_every_replication():
     methods = [{"name": "nuts"}, {"name": "mmle", "adaptation": "mmle"}]
-    result = run(SMALL | {"defaults": {}, "methods": methods}, workers=1)
+    result = run(SMALL | {"defaults": KERNEL, "methods": methods}, workers=1)
     fits = result.replications.set_index("method")
     assert fits.loc["nuts", "max_r_hat"].between(0.99, 1.01).all()
     assert fits.loc["nuts", "min_ess"].nunique() == 4
@@ -115,7 +116,7 @@ def test_a_fit_that_raises_is_counted_as_a_miss(monkeypatch):
 
 def test_a_fit_that_fails_its_diagnostics_is_still_scored():
     hasty = {"name": "hasty", "chains": 2, "warmup": 1, "draws": 8}
-    result = run(SMALL | {"defaults": {}, "replications": 2, "methods": [hasty]}, workers=1)
+    result = run(SMALL | {"defaults": KERNEL, "replications": 2, "methods": [hasty]}, workers=1)
     assert result.failed == 2
     assert (result.replications["warning"] != "").all()
     assert (result.results[["replications", "failed"]] == 2).all(axis=None)
@@ -168,7 +169,9 @@ pause = float(sys.argv[3])
 spec = {
     "truths": [lambda x: time.sleep(pause) or np.sin(5 * x)],
     "n": 80, "experts": 2, "replications": 12, "grid": 23, "paths": 100,
-    "defaults": {"priors": {"a": {"family": "gamma", "concentration": 2, "rate": 0.5}}},
+    "defaults": {
+        "kernel": "matern52", "priors": {"a": {"family": "gamma", "concentration": 2, "rate": 0.5}}
+    },
     "methods": [{"name": "nuts", "chains": 2}, {"name": "mmle", "adaptation": "mmle"}],
 }
 hbgp.studies.run(spec, out=sys.argv[1], workers=int(sys.argv[2]), progress=True)

@@ -9,7 +9,12 @@ from hypothesis import strategies as st
 from hbgp import InputError, aggregation, kernels
 from hbgp.studies import Curve, read_spec
 
-VALID = {"truths": ["smooth"], "n": [100], "methods": [{"name": "one"}]}
+VALID = {
+    "truths": ["smooth"],
+    "n": [100],
+    "defaults": {"kernel": "se"},
+    "methods": [{"name": "one"}],
+}
 
 
 def method(**entries):
