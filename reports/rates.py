@@ -7,14 +7,19 @@ from matplotlib.figure import Figure
 from reports import tables
 
 
-def exponents(results: pd.DataFrame) -> pd.DataFrame:
-    """Return r in ``error ~ n^-r`` for each truth and method, as rows of the metric "exponent".
+def known_exponent(regularity: float, smoothness: float) -> float:
+    """Return r in the rate ``n^-r`` of an unscaled prior, for a truth of some smoothness."""
+    return min(regularity, smoothness) / (2 * regularity + 1)
+
+
+def exponents(results: pd.DataFrame, metric: str = "l2_error") -> pd.DataFrame:
+    """Return r in ``metric ~ n^-r`` for each truth and method, as rows of the metric "exponent".
 
     It is the least-squares slope on log axes. The data sets of different n are independent, so
     their Monte Carlo errors add in squares.
     """
     rows = []
-    errors = tables.select(results, metric="l2_error")
+    errors = tables.select(results, metric=metric)
     for labels, group in errors.groupby(["truth", "method"], sort=False):
         weights = np.linalg.pinv(np.vander(np.log(group["n"]), 2))[0]
         value = -weights @ np.log(group["value"])

@@ -42,10 +42,16 @@ def span(results: pd.DataFrame, metric: str, **labels: Any) -> str:
     return " to ".join(dict.fromkeys(number(end(values), metric) for end in (min, max)))
 
 
+def estimate(row: Any) -> str:
+    """Return the value in a row of results, with its Monte Carlo interval."""
+    value, lower, upper = (number(v, row.metric) for v in (row.value, row.lower, row.upper))
+    return value if row.metric == "seconds" else f"{value} <sub>{lower}, {upper}</sub>"
+
+
 def estimates(results: pd.DataFrame, rows: list[str], metrics: list[str]) -> str:
     """Return a table of metrics, each with its Monte Carlo interval."""
     chosen = select(results, metric=metrics)
-    cells = chosen.assign(cell=[_estimate(row) for row in chosen.itertuples()])
+    cells = chosen.assign(cell=[estimate(row) for row in chosen.itertuples()])
     return _grid(cells, rows, "metric", {metric: metric_label(metric) for metric in metrics})
 
 
@@ -64,7 +70,7 @@ def side_by_side(compared: pd.DataFrame, metric: str) -> str:
     cells = []
     for row in chosen.itertuples():
         printed = "" if math.isnan(row.printed) else number(row.printed, metric) + " / "
-        cells.append(f"**{printed}{_estimate(row)}**" if row.differ else printed + _estimate(row))
+        cells.append(f"**{printed}{estimate(row)}**" if row.differ else printed + estimate(row))
     rows = ["experts", "method"] if chosen["experts"].nunique() > 1 else ["method"]
     return _grid(chosen.assign(cell=cells), rows, "n", {n: f"n = {n:,}" for n in chosen["n"]})
 
@@ -112,11 +118,6 @@ def sampler_checks(diagnostics: pd.DataFrame) -> str:
         for row in diagnostics.dropna(subset="max_r_hat").itertuples()
     ]
     return markdown(header, rows)
-
-
-def _estimate(row: Any) -> str:
-    value, lower, upper = (number(v, row.metric) for v in (row.value, row.lower, row.upper))
-    return value if row.metric == "seconds" else f"{value} <sub>{lower}, {upper}</sub>"
 
 
 def _grid(cells: pd.DataFrame, rows: list[str], column: str, headings: dict[Any, str]) -> str:
