@@ -3,7 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 from scipy import special
@@ -13,14 +13,27 @@ from hbgp.errors import InputError
 from hbgp.likelihoods import Likelihood
 from hbgp.studies.truths import Truth
 
-#: x and y as `hbgp.fit` takes them, and the true target at the points that are scored.
-Drawn = tuple[np.ndarray, np.ndarray | None, np.ndarray]
 Domain = tuple[float, float]
 
 #: A series is the start of a periodic one this many times as long, so its ends are unrelated.
 _PERIODS = 4
 #: Steps of the simulated diffusion for each one observed, so that a fit meets Euler's bias.
 _SUBSTEPS = 8
+#: A chain's shocks are two equal normals of this sd, placed to have variance 1 together. With
+#: one mode the fit's pilot would find the shape, and leave nothing to the Gaussian process.
+_MODE_SD = 0.6
+_MODES = np.array([-0.8, 0.8])
+#: How often the scored next states sweep to and fro while the state crosses the domain.
+_SWEEPS = 7
+
+
+class Drawn(NamedTuple):
+    """x and y as `hbgp.fit` takes them, points as `Fit.predict` does, and the true target there."""
+
+    x: np.ndarray
+    y: np.ndarray | None
+    queries: np.ndarray
+    target: np.ndarray
 
 
 @dataclass(frozen=True)
@@ -62,7 +75,7 @@ class Rows(Design):
     def draw(self, truth: Truth, n: int, x_new: np.ndarray, rng: np.random.Generator) -> Drawn:
         x = rng.uniform(*truth.domain, n)
         f = truth.values(np.append(x, x_new), rng)
-        return x, self.likelihood.simulate(f[:n], np.ones(n), rng), f[n:]
+        return Drawn(x, self.likelihood.simulate(f[:n], np.ones(n), rng), x_new, f[n:])
 
     @property
     def description(self) -> str:
@@ -82,7 +95,7 @@ class NoisyRows(Rows):
     def draw(self, truth: Truth, n: int, x_new: np.ndarray, rng: np.random.Generator) -> Drawn:
         x, noise = rng.uniform(*truth.domain, n), self.noise_sd * rng.standard_normal(n)
         f = truth.values(np.append(x, x_new), rng)
-        return x, f[:n] + noise, f[n:]
+        return Drawn(x, f[:n] + noise, x_new, f[n:])
 
     @property
     def description(self) -> str:
@@ -99,7 +112,8 @@ class Sample(Design):
         mesh, f, f_new = _tabulate(truth, x_new, rng)
         width = mesh[1] - mesh[0]
         x = rng.choice(mesh, n, p=special.softmax(f)) + width * rng.uniform(-0.5, 0.5, n)
-        return np.clip(x, *truth.domain), None, np.exp(f_new - special.logsumexp(f)) / width
+        density = np.exp(f_new - special.logsumexp(f)) / width
+        return Drawn(np.clip(x, *truth.domain), None, x_new, density)
 
     @property
     def description(self) -> str:
@@ -121,7 +135,7 @@ class StationarySeries(Design):
         step, length = 0.5 / truth.domain[1], _PERIODS * n
         power = np.exp(np.interp(np.fft.rfftfreq(length, step), mesh, f)) / (2 * step)
         series = np.fft.irfft(np.sqrt(power) * np.fft.rfft(rng.standard_normal(length)))
-        return step * np.arange(n), series[:n], f_new
+        return Drawn(step * np.arange(n), series[:n], x_new, f_new)
 
     @property
     def description(self) -> str:
@@ -157,7 +171,7 @@ class Diffusion(Design):
                 inside = min(max(state, low), high)
                 drift = drifts[min(int((inside - low) * cells), len(drifts) - 1)]
                 state += step * (drift + pull * (inside - state)) + shock
-        return self.likelihood.step * np.arange(n), path, f_new
+        return Drawn(self.likelihood.step * np.arange(n), path, x_new, f_new)
 
     @property
     def description(self) -> str:
@@ -179,6 +193,37 @@ class Diffusion(Design):
         return n - 1
 
 
+class Chain(Design):
+    """n states of ``next = f(state) + noise_sd * shock``, with f level beyond the domain."""
+
+    target = "response"
+    uses_noise_sd = True
+
+    def draw(self, truth: Truth, n: int, x_new: np.ndarray, rng: np.random.Generator) -> Drawn:
+        mesh, f, f_new = _tabulate(truth, x_new, rng)
+        (low, high), path = truth.domain, np.empty(n)
+        state = rng.uniform(low, high)
+        for i, shock in enumerate(rng.normal(rng.choice(_MODES, n), _MODE_SD)):
+            path[i], state = state, float(np.interp(state, mesh, f) + self.noise_sd * shock)
+        # A zigzag spreads one point for each state evenly over two sd on either side of f.
+        shocks = 8 * np.abs(_SWEEPS * (x_new - low) / (high - low) % 1 - 0.5) - 2
+        heights = np.exp(-(((shocks[:, None] - _MODES) / _MODE_SD) ** 2) / 2).mean(axis=1)
+        density = heights / (math.sqrt(2 * math.pi) * _MODE_SD * self.noise_sd)
+        pairs = np.column_stack([x_new, f_new + self.noise_sd * shocks])
+        return Drawn(np.arange(float(n)), path, pairs, density)
+
+    @property
+    def description(self) -> str:
+        return (
+            f"n states of a chain that moves to f plus bimodal noise with sd {self.noise_sd:g}, "
+            "scored on its transition density"
+        )
+
+    def rows(self, n: int) -> int:
+        # Experts share the bins of the state.
+        return min(int(2 * math.sqrt(n - 1)), 512)
+
+
 _DESIGNS: dict[type[Likelihood], type[Design]] = {
     likelihoods.Gaussian: NoisyRows,
     likelihoods.Bernoulli: Rows,
@@ -187,6 +232,7 @@ _DESIGNS: dict[type[Likelihood], type[Design]] = {
     likelihoods.Density: Sample,
     likelihoods.Spectrum: StationarySeries,
     likelihoods.Drift: Diffusion,
+    likelihoods.Transition: Chain,
 }
 
 

@@ -25,7 +25,8 @@ DIAGNOSTICS = ("max_r_hat", "min_ess", "divergences", "retries", "evidence_error
 class DataSet:
     """Simulated data, the points at which fits are scored, the truth there, and a seed to fit.
 
-    A sample has no y, and its `f_new` is the normalised density.
+    A sample has no y. For a sample or a chain `f_new` is the density, and a chain's `queries` pair
+    each of `x_new` with a next state; otherwise they are `x_new`.
     """
 
     x: np.ndarray
@@ -33,6 +34,7 @@ class DataSet:
     x_new: np.ndarray
     f_new: np.ndarray
     seed: int
+    queries: np.ndarray
 
 
 def simulate(spec: Spec, truth: Truth, n: int, replication: int) -> DataSet:
@@ -40,8 +42,8 @@ def simulate(spec: Spec, truth: Truth, n: int, replication: int) -> DataSet:
     rng = np.random.default_rng([spec.seed, zlib.crc32(truth.name.encode()), n, replication])
     seed = int(rng.integers(2**31))
     x_new = np.append(spec.grid_points(truth), spec.points)
-    x, y, f_new = spec.design.draw(truth, n, x_new, rng)
-    return DataSet(x, y, x_new, f_new, seed)
+    x, y, queries, f_new = spec.design.draw(truth, n, x_new, rng)
+    return DataSet(x, y, x_new, f_new, seed, queries)
 
 
 def replicate(spec: Spec, truth: Truth, n: int, replication: int) -> list[dict[str, Any]]:
@@ -119,7 +121,7 @@ class _Bench:
     def _answer(self, keywords: dict[str, Any]) -> tuple[dict[str, Any], Answer]:
         fit, facts, account = self._fit(keywords)
         with account.step():
-            posterior = fit.predict(self.data.x_new, self.spec.design.target)
+            posterior = fit.predict(self.data.queries, self.spec.design.target)
             lower, upper = posterior.interval(self.spec.level)
         paths = band = None
         if self.spec.paths and posterior.has_paths:
@@ -144,7 +146,8 @@ class _Bench:
                     data.x, data.y, **keywords, seed=data.seed, progress=False, workers=1
                 )
                 # Experts finish preparing at their first prediction, which is shared work too.
-                fit.predict(fit.cells.mean(axis=1))
+                centers = fit.cells.mean(axis=1)
+                fit.predict(centers if data.queries.ndim == 1 else np.c_[centers, centers])
             summary = fit.summary()
             facts = {name: float(getattr(summary, name)) for name in DIAGNOSTICS}
             self.fits[key] = fit, facts | {"expert_count": fit.n_experts}, account

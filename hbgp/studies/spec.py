@@ -272,7 +272,7 @@ def _rehearse(spec: Spec, truth: Truth, methods: list[Method]) -> None:
     n, rng = min([*spec.n, _REHEARSED_ROWS]), np.random.default_rng(0)
     try:
         with np.errstate(over="raise"):
-            x, y, _ = spec.design.draw(truth, n, np.empty(0), rng)
+            x, y, _, _ = spec.design.draw(truth, n, np.empty(0), rng)
         for likelihood in readers:
             likelihood.rows(x, y, None, False)
     except InputError:

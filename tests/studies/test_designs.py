@@ -90,6 +90,22 @@ def test_a_diffusion_is_pulled_back_into_its_domain():
     assert share == pytest.approx(outside / (1 + outside), abs=0.03)
 
 
+def test_a_chain_follows_the_density_that_is_scored():
+    drawn = data("transition", 20_000, noise_sd=0.3)
+    modes = [stats.norm(0.3 * center, 0.3 * 0.6) for center in (-0.8, 0.8)]
+    shocks = drawn.y[1:] - wave(np.clip(drawn.y[:-1], 0, 1))
+    assert stats.kstest(shocks, lambda z: (modes[0].cdf(z) + modes[1].cdf(z)) / 2).pvalue > 1e-3
+    offsets = drawn.queries[:, 1] - wave(drawn.queries[:, 0])
+    assert stats.kstest(offsets, stats.uniform(-0.6, 1.2).cdf).statistic < 0.02
+    np.testing.assert_allclose(drawn.f_new, (modes[0].pdf(offsets) + modes[1].pdf(offsets)) / 2)
+
+
+def test_a_study_of_a_chain_comes_near_its_density():
+    spec = study("transition", FIXED | {"priors": {"a": 1, "amplitude": 1}}, n=2000, noise_sd=0.5)
+    curves = run(spec | {"replications": 1, "paths": 0}, workers=1).examples
+    assert np.mean((curves["mean"] - curves["f"]) ** 2) < curves["f"].var() / 4
+
+
 @pytest.mark.parametrize(
     "entries",
     [
@@ -203,6 +219,7 @@ def weights(values):
         (study({"name": "density", "support": 1}), "list of numbers"),
         (study("spectrum", truths=[Curve("late", np.sin, (1, 2))]), "start at frequency 0"),
         (study({"name": "spectrum", "step": 3}), "imply step = 0.5"),
+        (study("transition", n=30), "at least 50 transitions"),
         (study("spectrum", n=6), "at least 8"),
         (study("spectrum", experts=30), "30 are too many"),
         (study({"name": "drift", "step": 1}), "well below 0.0625"),
