@@ -5,7 +5,10 @@ import time
 from importlib import import_module
 from pathlib import Path
 
-PAGES = ("sequence", "chapter2", "chapter3", "chapter4", "sensitivity", "headline", "chapter5")
+PAGES = (
+    *("sequence", "chapter2", "matern", "classification", "chapter3", "chapter4"),
+    *("sensitivity", "headline", "chapter5", "settings", "contraction", "concentration"),
+)
 
 
 def main() -> None:

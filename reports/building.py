@@ -10,7 +10,8 @@ from matplotlib.figure import Figure
 
 from hbgp import studies
 from hbgp.atomic import atomic_path
-from hbgp.reporting.study_plots import plot_estimates
+from hbgp.reporting.study_plots import plot_estimates, plot_examples
+from hbgp.studies.result import summarize
 from reports import tables
 
 FOLDER = Path(__file__).parent
@@ -35,6 +36,27 @@ def curves(name: str, **changes: Any) -> pd.DataFrame:
     """Fit the first data set of a spec, on a grid fine enough to draw."""
     spec = load_spec(name, replications=1, grid=800, paths=0, **changes)
     return studies.run(spec, workers=1, progress=False).examples
+
+
+def plot_by_size(
+    name: str, sizes: tuple[int, ...], zoom: tuple[float, float] = (0, 1), **changes: Any
+) -> Figure:
+    """Draw the first data set of a spec, with a row for each method and a column for each n."""
+    shown = curves(name, n=sizes, **changes)
+    shown = shown[shown["x"].between(*zoom)]
+    panels = {
+        f"{method}, n = {n:,}": tables.select(shown, method=method, n=n)
+        for method in shown["method"].unique()
+        for n in sizes
+    }
+    return plot_examples(panels, len(sizes))
+
+
+def width_at(result: studies.StudyResult, points: tuple[float, ...]) -> pd.DataFrame:
+    """Return results whose interval width is the average over `points`, not over the grid."""
+    fits = result.replications
+    fits = fits.assign(interval_width=fits[[f"width_at_{x}" for x in points]].mean(axis=1))
+    return summarize(result.spec, fits.to_dict("records")).results
 
 
 def save_figure(figure: Figure, out_dir: Path, name: str) -> None:
