@@ -45,9 +45,9 @@ def test_the_curve_interval_and_band_are_the_posteriors(fit):
 
 
 def test_each_expert_shows_its_scale_over_its_cell(fit):
-    line, region = artists(plot_fit(fit, 0.8, Figure()).axes[1]).values()
+    lines, region = plot_fit(fit, 0.8, Figure()).axes[1].collections
     lower, median, upper = fit.quantiles("a", [0.1, 0.5, 0.9])
-    np.testing.assert_allclose(line.get_ydata()[::3], median)
+    np.testing.assert_allclose(np.array(lines.get_segments())[:, 0, 1], median)
     corners = np.array([path.get_extents().get_points() for path in region.get_paths()])
     np.testing.assert_allclose(corners[:, :, 1], np.column_stack([lower, upper]))
     np.testing.assert_allclose(corners[:, :, 0], np.clip(fit.cells, fit.x.min(), fit.x.max()))

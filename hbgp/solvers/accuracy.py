@@ -13,6 +13,8 @@ from hbgp.solvers.ladder import Ladder, TooFineError
 
 #: How far more sites, or more nodes, may move the mean or the sd of f, as a share of that sd.
 _SITE_TOLERANCE = 0.02
+#: Binned rows converge more slowly than compressed ones.
+_BIN_TOLERANCE = 0.07
 _NODE_TOLERANCE = 0.025
 _DEPTHS = range(1, 7)
 _PROBES = 24
@@ -34,6 +36,7 @@ def predictive_solver(
     """
     if ladder.is_exact(level):
         return ladder.solver(level)
+    tolerance = _SITE_TOLERANCE if ladder.sites.members is None else _BIN_TOLERANCE
     arguments = _probes(ladder.sites), nodes.condense(0), kernel_scale
     current = conditional(ladder.solver(level), *arguments)
     while not ladder.is_exact(level):
@@ -43,7 +46,7 @@ def predictive_solver(
             message = "predictions are coarser than the data call for; use more experts"
             warnings.warn(message, ConvergenceWarning, 2)
             break
-        if say**0.5 * _gap(current, finer) <= _SITE_TOLERANCE:
+        if say**0.5 * _gap(current, finer) <= tolerance:
             break
         level, current = level + 1, finer
     return ladder.solver(level)

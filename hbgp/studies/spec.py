@@ -194,7 +194,16 @@ def _parse(entries: dict[str, Any], folder: Path, origin: str) -> Spec:
 
 def _method_entries(where: str, entries: Any, mistakes: _Mistakes) -> dict[str, Any]:
     priors = dict.fromkeys(("a", "amplitude", "noise_sd", "regularity"), fields.prior)
-    judged_by_fit = ("mean", "adaptation", "partition", "chains", "warmup", "draws")
+    judged_by_fit = (
+        "mean",
+        "adaptation",
+        "partition",
+        "pooling",
+        "noise",
+        "chains",
+        "warmup",
+        "draws",
+    )
     readers: dict[str, Callable[[Any], Any]] = {
         "name": fields.text,
         "experts": fields.expert_rule,

@@ -221,3 +221,22 @@ def test_a_custom_function_is_read_afresh_for_each_instance():
         sds.append(sd)
         new = hbgp.fit(x, x, likelihood=Custom(family), **options).predict(0.5, "y")
         assert new.sd == pytest.approx(sd, rel=0.15)
+
+
+def test_many_rows_of_a_custom_likelihood_are_binned_to_the_mode_of_all_rows():
+    rng = np.random.default_rng(0)
+    x = rng.uniform(size=1000)
+    y = rng.poisson(5 * np.exp(truth(x)))
+    model = {"mean": "zero", "experts": 1, "adaptation": "quadrature"}
+    own = hbgp.fit(x, y, likelihood=Custom(lambda f: dist.Poisson(5 * jnp.exp(f))), **model)
+    exact = hbgp.fit(x, y, likelihood="poisson", exposure=5, **model).predict(GRID)
+    assert np.abs((own.predict(GRID).mean - exact.mean) / exact.sd).max() < 0.06
+
+
+def test_the_probit_likelihood_is_scipys_far_into_the_tails():
+    f, y = np.array([-200, -30, -8, -1, 0, 0.5, 9, 60.0]), np.array([[0.0], [0.3], [1.0]])
+    value, slope, _ = Bernoulli("probit").derivatives(y, f)
+    logs = special.log_ndtr([f, -f])
+    ratios = np.exp(stats.norm.logpdf(f) - logs)
+    np.testing.assert_allclose(value, y * logs[0] + (1 - y) * logs[1], rtol=1e-5, atol=1e-12)
+    np.testing.assert_allclose(slope, y * ratios[0] - (1 - y) * ratios[1], rtol=1e-5, atol=1e-12)
