@@ -87,9 +87,9 @@ def failures(*results: StudyResult) -> str:
     total, failed, errors = counts[["replications", "failed", "errors"]].sum()
     if not failed:
         return f"All {total:,} scored fits passed their diagnostics."
-    fits = pd.concat(result.replications for result in results)
+    fits = pd.concat(one.replications.assign(kind=repr(one.spec.likelihood)) for one in results)
     raised = fits[fits["error"] != ""]
-    sets = len(raised.drop_duplicates(["truth", "n", "replication"]))
+    sets = len(raised.drop_duplicates(["kind", "truth", "n", "replication"]))
     messages = "; ".join(f"`{message}`" for message in raised["error"].unique())
     text = f"Of {total:,} scored fits, {failed - errors or 'none'} failed a diagnostic."
     if errors:
