@@ -170,8 +170,9 @@ def _draw_scales(
     if np.any(upper > lower):
         corners = np.dstack([cells[:, [0, 1, 1, 0]], scales[[0, 0, 2, 2]].T])
         shades = to_rgba_array(_SCALE, 0.2 * shares)
-        boxes = PolyCollection(list(corners), facecolors=shades, label=f"{percent} interval")
+        boxes = PolyCollection(list(corners), facecolors=shades)
         axes.add_collection(boxes)
+        axes.fill([], [], color=_SCALE, alpha=0.2, linewidth=0, label=f"{percent} interval")
     axes.set_yscale("log")
     axes.set_ylim(lower.min() / 1.15, upper.max() * 1.15)
     if upper.max() < 10 * lower.min():

@@ -14,12 +14,18 @@ from hbgp.errors import InputError, require_count
 from hbgp.layout import Layout
 from hbgp.parallel import executor
 from hbgp.partitions import Partition, first_coordinate
+from hbgp.solvers.interpolation import refine
 
 MOST_PATH_POINTS = 100_000
 MOST_PATH_VALUES = 200_000_000
 #: Points at a time, times the normal components that all experts together have at any one.
 _CHUNK = 2**20
 _VALUES_PER_BATCH = 4_000_000
+#: At more points than this, moments and intervals are interpolated between checked ones.
+_MOST_EXACT = 25_000
+_SEEDS = 512
+#: As shares of the sd, and of the interval's width.
+_MOMENT_TOLERANCE, _INTERVAL_TOLERANCE = 1e-5, 1e-4
 
 
 class Posterior(ABC):
@@ -107,13 +113,16 @@ class LatentPosterior(Posterior):
             needed = list(compress(experts, ends[:, 0] < ends[:, 1]))
             components = max(run(lambda expert: len(expert.condensed), needed))
         crowd = max(np.sum(ends[:, 1] - ends[:, 0]) // len(self._x), 1) * max(components, 32)
-        step = max(_CHUNK // crowd, 512) if self._rule.pointwise else len(self._x)
-        self._chunks = np.split(self._x, range(step, len(self._x), step))
-        mean, variance = self.pointwise(lambda mixture: np.array(mixture.moments()))
-        self.mean, self.sd = mean + layout.center, np.sqrt(variance)
+        self._step = max(_CHUNK // crowd, 512) if self._rule.pointwise else len(self._x)
+        mean, self.sd = self.pointwise(_mean_and_sd, lambda both: _MOMENT_TOLERANCE * both[1])
+        self.mean = mean + layout.center
 
     def _interval(self, level: float) -> np.ndarray:
-        return self.pointwise(lambda mixture: mixture.interval(level)) + self._layout.center
+        ends = self.pointwise(
+            lambda mixture: mixture.interval(level),
+            lambda ends: _INTERVAL_TOLERANCE * (ends[1] - ends[0]),
+        )
+        return ends + self._layout.center
 
     def _band(self, level: float, inflate: float) -> tuple[np.ndarray, np.ndarray]:
         return credible.band(self.mean, self.sd, self._paths, level, inflate)
@@ -152,12 +161,38 @@ class LatentPosterior(Posterior):
     def _join(self, x: np.ndarray) -> Joined:
         return self._rule.join(self._partition, self._experts, x)
 
-    def pointwise(self, statistic: Callable[[Mixture], np.ndarray]) -> np.ndarray:
-        """A (k, points) statistic of the centred f. Many points' mixtures are too large to keep."""
+    def pointwise(
+        self,
+        statistic: Callable[[Mixture], np.ndarray],
+        tolerance: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> np.ndarray:
+        """A (k, points) statistic of the centred f. Many points' mixtures are too large to keep.
+
+        Among very many points it is interpolated, if given a `tolerance` for its values.
+        """
 
         def of_chunk(x: np.ndarray) -> np.ndarray:
-            joined = self._whole if len(self._chunks) == 1 else self._join(x)
+            joined = self._whole if len(x) == len(self._x) else self._join(x)
             return np.concatenate([*map(statistic, joined.marginals(self._noise(x)))], axis=1)
 
+        def exact(x: np.ndarray) -> np.ndarray:
+            chunks = np.split(x, range(self._step, len(x), self._step))
+            return np.concatenate(run(of_chunk, chunks), axis=1)
+
         with executor(self._workers) as run:
-            return np.concatenate(run(of_chunk, self._chunks), axis=1)[:, self._position]
+            if tolerance is None or len(self._x) <= _MOST_EXACT or self._x.ndim > 1:
+                return exact(self._x)[:, self._position]
+            return refine(exact, self._x, self._seeds(), tolerance)[:, self._position]
+
+    def _seeds(self) -> np.ndarray:
+        """Points spread among those asked for and among the rows, with the rows beside any gap."""
+        rows, shares = self._layout.x, np.linspace(0, 1, _SEEDS)
+        after = np.searchsorted(rows, rows[-1] * shares)
+        near = rows[np.r_[after, np.maximum(after - 1, 0), (shares * (len(rows) - 1)).astype(int)]]
+        last = len(self._x) - 1
+        return np.r_[np.searchsorted(self._x[:last], near), (shares * last).astype(int)]
+
+
+def _mean_and_sd(mixture: Mixture) -> np.ndarray:
+    mean, variance = mixture.moments()
+    return np.array([mean, np.sqrt(variance)])

@@ -386,8 +386,20 @@ def test_many_predictions(split):
         tracemalloc.stop()
     # One unchunked matrix of points by an expert's rows would take 800 MB.
     assert peak < 400e6
-    few = split.predict(new[::10_000])
-    np.testing.assert_allclose([mean[::10_000], sd[::10_000]], [few.mean, few.sd], atol=1e-8)
+    few = split.predict(new[::997])
+    np.testing.assert_allclose([mean[::997], sd[::997]], [few.mean, few.sd], atol=1e-7)
+
+
+def test_many_predictions_keep_jumps_kinks_and_a_lone_row():
+    priors = {"a": 3000.0, "amplitude": 1.0, "noise_sd": 0.1}
+    model = {"kernel": "matern12", "priors": priors, "experts": 2, "aggregation": "glue"}
+    fit = hbgp.fit(np.r_[X[:50], 33.3, 60 + X[50:99]], Y[:100], **model)
+    new = np.linspace(0, 61, 120_000)
+    many = fit.predict(new)
+    parts = [fit.predict(part) for part in np.split(new, 5)]
+    np.testing.assert_allclose(many.mean, np.hstack([part.mean for part in parts]), atol=1e-4)
+    ends = np.hstack([part.interval() for part in parts])
+    np.testing.assert_allclose(many.interval(), ends, atol=0.005)
 
 
 @pytest.mark.filterwarnings("ignore::hbgp.ConvergenceWarning")

@@ -1,4 +1,6 @@
-"""Evaluating a fit at many rows from its values at a few points for each site."""
+"""Evaluating a fit at many rows from its values at a few."""
+
+from collections.abc import Callable
 
 import numpy as np
 
@@ -23,3 +25,29 @@ def interpolate(x: np.ndarray, grid: np.ndarray, values: np.ndarray) -> np.ndarr
     slopes = np.diff(values) / np.diff(grid)
     bends = np.pad(np.diff(slopes) / (grid[2:] - grid[:-2]), 1, "edge")
     return straight + (bends[1:] + bends[:-1])[cell] / 2 * (x - grid[cell]) * (x - grid[cell + 1])
+
+
+def refine(
+    function: Callable[[np.ndarray], np.ndarray],
+    x: np.ndarray,
+    seeds: np.ndarray,
+    tolerance: Callable[[np.ndarray], np.ndarray],
+) -> np.ndarray:
+    """A function's (k, points) values at the increasing `x`, most of them by interpolation.
+
+    It is evaluated at the indices `seeds`. Each stretch between them is then halved until its
+    middle was foreseen to within `tolerance`, which takes the values there.
+    """
+    known = np.unique(np.r_[0, seeds, len(x) - 1])
+    values = function(x[known])
+    doubtful = np.ones(len(known) - 1, bool)
+    while len(stretches := np.flatnonzero(doubtful & (np.diff(known) > 1))):
+        middles = (known[stretches] + known[stretches + 1]) // 2
+        exact = function(x[middles])
+        guess = np.array([interpolate(x[middles], x[known], row) for row in values])
+        doubtful[:] = False
+        doubtful[stretches] = np.any(np.abs(guess - exact) > tolerance(exact), axis=0)
+        doubtful = np.insert(doubtful, stretches + 1, doubtful[stretches])
+        known = np.insert(known, stretches + 1, middles)
+        values = np.insert(values, stretches + 1, exact, axis=1)
+    return np.array([interpolate(x, x[known], row) for row in values])
