@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from scipy import stats
 
+from hbgp.aggregation.barycenter import MOST_POINTS
 from hbgp.errors import InputError, require_count, require_positive
 from hbgp.fitting import fit_rows
 from hbgp.inputs import Axis, Data
@@ -103,9 +104,7 @@ class Audit:
         ]
         flips = np.flatnonzero(np.diff(np.r_[True, self.trusted, True])).reshape(-1, 2)
         if len(flips):
-            ends = self.x[flips - np.arange(2)]
-            time = self.axis.is_time
-            texts = self.axis.decode(ends).astype("M8[s]") if time else np.char.mod("%.6g", ends)
+            texts = self.axis.spell(self.x[flips - np.arange(2)], np.ptp(self.x) / 10)
             shown = ", ".join(f"{a} to {b}" if a != b else str(a) for a, b in texts[:6])
             lines.append(
                 f"Intervals covered too seldom on {np.mean(~self.trusted):.0%} of the range, at "
@@ -123,7 +122,8 @@ def audit(fit: Fit, replications: int, level: float, seed: int, progress: bool |
     data, options = fit._record.data, _options(fit)
     grid = np.linspace(data.x.min(), data.x.max(), _GRID)
     sites = np.unique(data.x)
-    knots = np.union1d(sites[:: len(sites) // _MOST_KNOTS + 1], grid)
+    most = _MOST_KNOTS if options.settings.rule.pointwise else MOST_POINTS - _GRID
+    knots = np.union1d(sites[:: len(sites) // most + 1], grid)
     rough = resolve(
         kernel=Matern(0.5),
         likelihood=fit.likelihood,

@@ -75,6 +75,10 @@ class Expert:
         order = _shuffle(few)
         return Nodes(few.points[order], few.weights[order])
 
+    @property
+    def knots(self) -> np.ndarray:
+        return self.solver.sites.x
+
     def marginal(self, x: np.ndarray, nodes: Nodes | None = None) -> Mixture:
         nodes = self.condensed if nodes is None else nodes
         return conditional(self.solver, x, nodes, self.kernel_scale)
@@ -114,6 +118,10 @@ class SampledExpert:
     kernel_scale: float
     condensed: Nodes
     draws: LatentDraws
+
+    @property
+    def knots(self) -> np.ndarray:
+        return self.draws.x
 
     def marginal(self, x: np.ndarray) -> Mixture:
         means, variances = np.empty((2, len(self.condensed), len(x)))
@@ -157,6 +165,10 @@ class AveragedExpert:
     @lazy
     def condensed(self) -> Nodes:
         return Nodes(self._nodes.points[self._order], self._nodes.weights[self._order])
+
+    @property
+    def knots(self) -> np.ndarray:
+        return np.concatenate([member.knots for member in self.members])
 
     def marginal(self, x: np.ndarray) -> Mixture:
         parts = [member.marginal(x) for member in self.members]

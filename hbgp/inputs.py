@@ -55,6 +55,14 @@ class Axis:
             return np.asarray(floats)
         return _EPOCH + np.round(np.asarray(floats) * 86_400e6).astype("timedelta64[us]")
 
+    def spell(self, floats: np.ndarray, step: float) -> np.ndarray:
+        """Values as text, with enough digits to tell apart those that differ by `step`."""
+        if self.is_time:
+            unit: Any = "D" if step > 5 else "s" if step > 1e-4 else "us"
+            return np.asarray(np.datetime_as_string(self.decode(floats), unit))
+        digits = min(int(np.log10(max(np.abs(floats).max() / step, 1))) + 4, 17)
+        return np.char.mod(f"%.{digits}g", floats)
+
 
 @dataclass(frozen=True)
 class Data:

@@ -4,6 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+import numpy as np
+
 from hbgp import aggregation as rules
 from hbgp import kernels, likelihoods, partitions
 from hbgp.adaptation.nuts import Sampling
@@ -156,7 +158,9 @@ def _sharing(
 ) -> tuple[bool, str]:
     """`pooling` and `noise`, decided as far as can be without data. `given` is a noise prior."""
     require_choice("noise", noise, ("auto", "constant", "varying"))
-    if not (isinstance(pooling, bool) or (isinstance(pooling, str) and pooling == "auto")):
+    if isinstance(pooling, bool | np.bool_):
+        pooling = bool(pooling)
+    elif not (isinstance(pooling, str) and pooling == "auto"):
         raise InputError(f"pooling must be True, False or 'auto', not {pooling!r}")
     if latent and (pooling is True or noise == "varying"):
         raise InputError("pooling and varying noise need a likelihood that has a noise_sd")

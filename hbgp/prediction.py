@@ -109,9 +109,9 @@ class LatentPosterior(Posterior):
         self._path_count, self.has_paths = paths, self._rule.has_paths
 
         ends = np.searchsorted(first_coordinate(self._x), self._rule.reach(partition))
+        self._needed = list(compress(experts, ends[:, 0] < ends[:, 1]))
         with executor(workers) as run:
-            needed = list(compress(experts, ends[:, 0] < ends[:, 1]))
-            components = max(run(lambda expert: len(expert.condensed), needed))
+            components = max(run(lambda expert: len(expert.condensed), self._needed))
         crowd = max(np.sum(ends[:, 1] - ends[:, 0]) // len(self._x), 1) * max(components, 32)
         self._step = max(_CHUNK // crowd, 512) if self._rule.pointwise else len(self._x)
         mean, self.sd = self.pointwise(_mean_and_sd, lambda both: _MOMENT_TOLERANCE * both[1])
@@ -185,12 +185,10 @@ class LatentPosterior(Posterior):
             return refine(exact, self._x, self._seeds(), tolerance)[:, self._position]
 
     def _seeds(self) -> np.ndarray:
-        """Points spread among those asked for and among the rows, with the rows beside any gap."""
-        rows, shares = self._layout.x, np.linspace(0, 1, _SEEDS)
-        after = np.searchsorted(rows, rows[-1] * shares)
-        near = rows[np.r_[after, np.maximum(after - 1, 0), (shares * (len(rows) - 1)).astype(int)]]
+        """Points spread among those asked for, and those on either side of each knot."""
         last = len(self._x) - 1
-        return np.r_[np.searchsorted(self._x[:last], near), (shares * last).astype(int)]
+        after = np.searchsorted(self._x[:last], np.concatenate([one.knots for one in self._needed]))
+        return np.r_[after, np.maximum(after - 1, 0), np.linspace(0, last, _SEEDS).astype(int)]
 
 
 def _mean_and_sd(mixture: Mixture) -> np.ndarray:

@@ -37,9 +37,8 @@ class Record:
         if self.noise is None:
             return nodes
         points = nodes.points.copy()
-        points[:, 2] += (
-            np.log(self.noise(np.linspace(*self.partition.cells[expert], 64)).mean()) / 2
-        )
+        low, high = self.partition.cells[expert]
+        points[:, 2] += np.log(self.noise(np.linspace(low, high, 64)).mean()) / 2
         return Nodes(points, nodes.weights)
 
     def predictive(self, expert: int) -> Adapted:

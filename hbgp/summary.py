@@ -78,7 +78,8 @@ def summarise(
 ) -> Summary:
     """Gather the summary, given each expert's cell, row count and posterior medians."""
     checks = [part.diagnostics for part in record.adapted]
-    places = _places(record, cells)
+    ends = record.data.axis.spell(cells, np.diff(cells).min())
+    places = [f"from {start} to {end}" for start, end in ends]
 
     def where(group: int) -> str:
         shared = len(checks) < len(cells)
@@ -153,26 +154,10 @@ def _noise_text(record: Record) -> str:
     text, data, curve = "one level in each expert", record.data, record.noise
     if curve:
         ends = curve.x[[curve.log_variance.argmin(), curve.log_variance.argmax()]] + data.x.min()
-        low, high = (
-            data.axis.decode(ends).astype("M8[s]")
-            if data.axis.is_time
-            else np.char.mod("%.6g", ends)
-        )
+        low, high = data.axis.spell(ends, np.ptp(curve.x) / 10)
         factor = np.exp(np.ptp(curve.log_variance) / 2)
         text = f"varies: its sd is {factor:.3g} times as large at {high} as at {low}"
     return text + "; pooled" * (record.settings.pooling and len(record.partition) > 1)
-
-
-def _places(record: Record, cells: np.ndarray) -> list[str]:
-    """Each cell in words, with enough digits to tell its ends apart."""
-    narrowest = np.diff(cells).min()
-    if record.data.axis.is_time:
-        unit: Any = "D" if narrowest > 5 else "s" if narrowest > 1e-4 else "us"
-        texts = np.datetime_as_string(record.data.axis.decode(cells), unit)
-    else:
-        digits = min(int(np.log10(np.abs(cells).max() / narrowest)) + 4, 17)
-        texts = np.char.mod(f"%.{digits}g", cells)
-    return [f"from {start} to {end}" for start, end in texts]
 
 
 def _setup(record: Record) -> dict[str, str]:

@@ -52,3 +52,11 @@ def test_a_loaded_fit_is_audited_unless_its_priors_are_lost(tmp_path):
         hbgp.load(tmp_path / "fit.nc").check_coverage()
     with pytest.raises(hbgp.InputError, match="replications"):
         fit.check_coverage(0)
+
+
+def test_a_barycentre_of_more_rows_than_it_takes_points():
+    x = np.linspace(0, 1, 2100)
+    y = np.sin(6 * x) + 0.2 * np.random.default_rng(2).normal(size=len(x))
+    priors = {"a": 3.0, "amplitude": 1.0, "noise_sd": 0.2}
+    fit = hbgp.fit(x, y, kernel="se", priors=priors, experts=2, aggregation="barycenter")
+    assert fit.check_coverage(2).coverage["posterior"]["pointwise"].value > 0.5

@@ -402,6 +402,16 @@ def test_many_predictions_keep_jumps_kinks_and_a_lone_row():
     np.testing.assert_allclose(many.interval(), ends, atol=0.005)
 
 
+def test_many_predictions_keep_a_spike_among_zeros():
+    x, new = np.arange(20_000.0), np.arange(40_000) / 2
+    priors = {"a": 0.2, "amplitude": 0.1, "noise_sd": 1e-3}
+    fit = hbgp.fit(x, 1.0 * (abs(x - 7779) < 3), kernel="matern12", priors=priors, experts=1)
+    many, few = fit.predict(new), fit.predict(new[15_000:16_000])
+    assert few.mean.max() > 0.99
+    np.testing.assert_allclose(many.mean[15_000:16_000], few.mean, atol=1e-6)
+    assert many.sd.min() > 0
+
+
 @pytest.mark.filterwarnings("ignore::hbgp.ConvergenceWarning")
 def test_refits_level_off():
     def refit(seeds):

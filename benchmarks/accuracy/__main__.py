@@ -16,10 +16,11 @@ import pandas as pd
 from tqdm.auto import tqdm
 
 from benchmarks import harness
-from benchmarks.accuracy import measure, page
+from benchmarks.accuracy import measure
 from benchmarks.accuracy.smoothers import SMOOTHERS
 from benchmarks.accuracy.suite import DEVELOPMENT, HELD_OUT, cases
 from hbgp.csv_output import write_csv
+from reports.pages import smoothers
 
 REPLICATIONS = {100: 3, 1000: 2, 10_000: 1, 100_000: 1}
 RESULTS = harness.ROOT / "reports/results/smoothers"
@@ -38,7 +39,6 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cache", type=Path, default=RESULTS / "cache")
     parser.add_argument("--workers", type=int, default=-1)
-    parser.add_argument("--page-only", action="store_true", help="use the stored results")
     arguments = parser.parse_args()
 
     def run(function: Callable[..., Any], jobs: list[tuple[Any, ...]]) -> pd.DataFrame:
@@ -46,18 +46,17 @@ def main() -> None:
         done = joblib.Parallel(arguments.workers, return_as="generator")(kept(*j) for j in jobs)
         return pd.DataFrame([row for rows in tqdm(done, total=len(jobs)) for row in rows])
 
-    if not arguments.page_only:
-        folds = [*product(("mgcv", "hbgp"), measure.CURVES, range(measure.FOLDS))]
-        real = run(measure.real, folds)
-        truths = [*DEVELOPMENT, *HELD_OUT]
-        rows = run(measure.simulated, [job for one in SMOOTHERS for job in tasks(one, truths)])
-        covered = rows.groupby(["truth", "tool"])["covered"]
-        worst = covered.agg(lambda hits: np.mean([*hits], axis=0).min()).rename("worst_point")
-        tables = {"real": real, "simulated": rows.drop(columns="covered")}
-        RESULTS.mkdir(parents=True, exist_ok=True)
-        for name, table in (tables | {"worst": worst.reset_index()}).items():
-            write_csv(table.round(5), RESULTS / f"{name}.csv")
-    page.write(RESULTS)
+    folds = [*product(("mgcv", "hbgp"), measure.CURVES, range(measure.FOLDS))]
+    real = run(measure.real, folds)
+    truths = [*DEVELOPMENT, *HELD_OUT]
+    rows = run(measure.simulated, [job for one in SMOOTHERS for job in tasks(one, truths)])
+    covered = rows.groupby(["truth", "tool"])["covered"]
+    worst = covered.agg(lambda hits: np.mean([*hits], axis=0).min()).rename("worst_point")
+    tables = {"real": real, "simulated": rows.drop(columns="covered")}
+    RESULTS.mkdir(parents=True, exist_ok=True)
+    for name, table in (tables | {"worst": worst.reset_index()}).items():
+        write_csv(table.round(5), RESULTS / f"{name}.csv")
+    smoothers.build(harness.ROOT / "reports")
 
 
 if __name__ == "__main__":

@@ -40,6 +40,10 @@ class Local(Protocol):
     def condensed(self) -> Nodes:
         """A few nodes that stand for the posterior of the hyperparameters."""
 
+    @property
+    def knots(self) -> np.ndarray:
+        """The x between which the posterior is smooth."""
+
     def marginal(self, x: np.ndarray) -> Mixture:
         """f at each x, with a component for each condensed node."""
 

@@ -22,9 +22,14 @@ def interpolate(x: np.ndarray, grid: np.ndarray, values: np.ndarray) -> np.ndarr
     if len(grid) < 3:
         return straight
     cell = np.searchsorted(grid[1:-1], x)
-    slopes = np.diff(values) / np.diff(grid)
-    bends = np.pad(np.diff(slopes) / (grid[2:] - grid[:-2]), 1, "edge")
+    bends = _bends(grid, values)
     return straight + (bends[1:] + bends[:-1])[cell] / 2 * (x - grid[cell]) * (x - grid[cell + 1])
+
+
+def _bends(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Half the second derivative at each point of the grid, along the last axis."""
+    inner = np.diff(np.diff(values) / np.diff(grid)) / (grid[2:] - grid[:-2])
+    return np.concatenate([inner[..., :1], inner, inner[..., -1:]], axis=-1)
 
 
 def refine(
@@ -36,7 +41,8 @@ def refine(
     """A function's (k, points) values at the increasing `x`, most of them by interpolation.
 
     It is evaluated at the indices `seeds`. Each stretch between them is then halved until its
-    middle was foreseen to within `tolerance`, which takes the values there.
+    middle was foreseen, and the parabolas from its two sides agree, to within `tolerance`, which
+    takes the values there.
     """
     known = np.unique(np.r_[0, seeds, len(x) - 1])
     values = function(x[known])
@@ -50,4 +56,6 @@ def refine(
         doubtful = np.insert(doubtful, stretches + 1, doubtful[stretches])
         known = np.insert(known, stretches + 1, middles)
         values = np.insert(values, stretches + 1, exact, axis=1)
+        dissent = np.abs(np.diff(_bends(x[known], values))) * np.diff(x[known]) ** 2 / 8
+        doubtful |= np.any(dissent > tolerance(values[:, 1:]), axis=0)
     return np.array([interpolate(x, x[known], row) for row in values])

@@ -153,6 +153,37 @@ def test_each_expert_reports_the_noise_of_its_own_cell():
     np.testing.assert_allclose(fit.quantiles("noise_sd", 0.5)[0], expected, rtol=0.15)
 
 
+@pytest.mark.parametrize("sites", [2, 5])
+def test_noise_that_varies_between_a_few_replicated_sites(sites):
+    x = np.repeat(np.linspace(0, 1, sites), 400)
+    y = np.sin(6 * x) + (0.05 + x) * np.random.default_rng(0).normal(size=len(x))
+    fit = hbgp.fit(x, y, adaptation="quadrature")
+    # The sd of 400 rows is known to 3.5%.
+    np.testing.assert_allclose(fit.predict(x[::400], "y").sd, 0.05 + x[::400], rtol=0.15)
+
+
+def test_noise_in_a_wide_gap_lies_between_that_of_its_sides():
+    rng = np.random.default_rng(0)
+    x = np.r_[rng.uniform(0, 0.01, 300), rng.uniform(0.99, 1, 300)]
+    y = (0.05 + x) * (1 + 50 * (x % 0.01)) * rng.normal(size=600)
+    sd = hbgp.fit(x, y, adaptation="quadrature").predict(GRID, "y").sd
+    assert sd[0] < 0.1
+    assert 1 < sd.max() < 2.5
+
+
+def test_a_run_of_zero_counts_is_not_free_of_noise():
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(size=1000), GRID[:60]
+    fit = hbgp.fit(x, rng.poisson(np.exp(8 * x - 6)), adaptation="quadrature")
+    post = fit.predict(new)
+    assert np.abs((post.mean - np.exp(8 * new - 6)) / post.sd).max() < 3
+
+
+def test_varying_noise_is_refused_on_too_few_rows():
+    with pytest.raises(hbgp.InputError, match="needs 24 rows, but there are 20"):
+        hbgp.fit(*sample(20, np.sin, np.exp), noise="varying")
+
+
 def test_heavy_tails_are_not_taken_for_varying_noise():
     rng = np.random.default_rng(0)
     x = rng.uniform(size=500)
