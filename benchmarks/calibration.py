@@ -78,7 +78,7 @@ def plot(ranks: np.ndarray) -> Figure:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--replications", type=int, default=1000)
+    parser.add_argument("--replications", type=int, default=3000)
     parser.add_argument("--rows", type=int, default=50)
     parser.add_argument("--kernel", choices=oracles.KERNELS, default="matern52")
     parser.add_argument("--figure", type=Path, default=harness.ROOT / "benchmarks/calibration.png")

@@ -46,10 +46,10 @@ def defaults(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, Answer]
 def mgcv(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, Answer]:
     """The adaptive smoother with k = 40, or 100 from 2,000 rows; and the plain one with k = 100."""
     with TemporaryDirectory() as folder:
-        path, session = Path(folder, "data"), _r_session()
+        path, process = Path(folder, "data"), _r_process()
         np.r_[len(x), len(new), x, y, new].tofile(path)
-        print(path, file=session.stdin, flush=True)
-        session.stdout.readline()
+        print(path, file=process.stdin, flush=True)
+        process.stdout.readline()
         both = np.fromfile(f"{path}.answer").reshape(2, -1)
     return {
         name: Answer.normal(*values[2:].reshape(2, -1), values[1], values[0])
@@ -58,7 +58,7 @@ def mgcv(x: np.ndarray, y: np.ndarray, new: np.ndarray) -> dict[str, Answer]:
 
 
 @cache
-def _r_session() -> Any:
+def _r_process() -> Any:
     command = ["Rscript", str(Path(__file__).with_name("mgcv.R"))]
     return subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
 
