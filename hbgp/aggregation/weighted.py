@@ -16,6 +16,9 @@ from hbgp.partitions import Partition, first_coordinate
 _NEEDS_CELLS = "it weights each expert by the position of its cell"
 NEEDS_WHOLE_RANGE = "it averages experts that must each have seen the whole range of x"
 _MOST_COMPONENTS = 256
+#: A tree's experts share their rows, so their errors are large or small together. Each path's
+#: distance from the mean is multiplied by one of these, whose mean square is 1.
+_COMMON_SCALES = np.array([1.0, 1.6]) / np.sqrt((1 + 1.6**2) / 2)
 
 
 class _Share(NamedTuple):
@@ -47,20 +50,23 @@ class Weighted(Rule):
 
     def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:
         shares = self._shares(partition, experts, x)
+        tree = partition.shares is not None and len(partition) > 1
+        scales = _COMMON_SCALES if tree else np.ones(1)
 
         def marginals(noise: np.ndarray) -> Iterator[Mixture]:
             ends = np.array([(share.start, share.stop) for share in shares])
             for start, stop in pairwise(np.unique(ends)):
                 active = np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1])).tolist()
-                yield self._convolve([shares[i] for i in active], start, stop, noise)
+                yield self._convolve([shares[i] for i in active], start, stop, noise, scales)
 
         def sample(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             paths, noise = np.zeros((2, count, len(x)))
+            scale = rng.choice(scales, (count, 1))
             for expert, start, stop, _, mean, u, dissent in shares:
                 local, local_noise = expert.paths(x[start:stop], count, rng)
                 if dissent.any():
                     local = local + rng.standard_normal((count, 1)) * dissent
-                paths[:, start:stop] += u * mean + self.spread(u) * (local - mean)
+                paths[:, start:stop] += u * mean + scale * self.spread(u) * (local - mean)
                 noise[:, start:stop] += u * local_noise
             return paths, noise
 
@@ -87,7 +93,9 @@ class Weighted(Rule):
             joined[share.start : share.stop] += share.u * share.mean
         return [s._replace(dissent=s.mean - joined[s.start : s.stop]) for s in shares]
 
-    def _convolve(self, shares: list[_Share], start: int, stop: int, noise: np.ndarray) -> Mixture:
+    def _convolve(
+        self, shares: list[_Share], start: int, stop: int, noise: np.ndarray, scales: np.ndarray
+    ) -> Mixture:
         """The law of the weighted sum of independent mixtures.
 
         All combinations of components would be too many. The experts' components, which come in
@@ -100,23 +108,29 @@ class Weighted(Rule):
         if len(edges) > most + 1:
             edges = np.linspace(0, 1, most + 1)
         weights, middles = np.diff(edges), (edges[1:] + edges[:-1]) / 2
-        offsets, variances = np.zeros((2, len(weights), stop - start))
+        offsets, variances, noises = np.zeros((3, len(weights), stop - start))
         mean, variance = np.zeros((2, stop - start))
         for share, step in zip(shares, steps, strict=True):
             part = slice(start - share.start, stop - share.start)
             u, v = share.u[part], self.spread(share.u[part])
             offset = v * (share.marginal.means[:, part] - share.mean[part])
             within = v**2 * (share.marginal.variances[:, part] + share.dissent[part] ** 2)
-            if noise.any():
-                within += u * noise[start:stop] * noise_variances(share.expert.condensed)
             chosen = np.searchsorted(step, middles)
             offsets += offset[chosen]
             variances += within[chosen]
             mean += u * share.mean[part]
             variance += share.marginal.weights @ (within + offset**2)
+            if noise.any():
+                own = u * noise[start:stop] * noise_variances(share.expert.condensed)
+                noises += own[chosen]
+                variance += share.marginal.weights @ own
         offsets -= weights @ offsets
-        correction = variance / (weights @ (variances + offsets**2))
-        return Mixture(weights, mean + np.sqrt(correction) * offsets, correction * variances)
+        correction = variance / (weights @ (variances + noises + offsets**2))
+        return Mixture(
+            np.tile(weights / len(scales), len(scales)),
+            mean + np.sqrt(correction) * np.vstack([scale * offsets for scale in scales]),
+            correction * np.vstack([scale**2 * variances + noises for scale in scales]),
+        )
 
 
 @dataclass(frozen=True)

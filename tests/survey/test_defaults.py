@@ -87,6 +87,9 @@ def test_a_trees_paths_have_its_moments_and_no_seams(spiked):
     # The mixtures have heavy tails, so the sample variance's own error is estimated.
     squares = (paths - post.mean) ** 2 / post.sd**2
     assert np.all(np.abs(squares.mean(axis=0) - 1) < 4.5 * stats.sem(squares) + 0.06)
+    lower, upper = post.interval(0.99)
+    outside = np.mean((paths < lower) | (paths > upper), axis=1)
+    assert outside.mean() == pytest.approx(0.01, abs=4 * stats.sem(outside))
     borders = np.r_[spiked.cells.ravel(), spiked.centers]
     left, right = spiked.predict(borders - 1e-9), spiked.predict(borders + 1e-9)
     np.testing.assert_allclose([left.mean, left.sd], [right.mean, right.sd], atol=1e-5)
