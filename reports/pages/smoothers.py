@@ -22,7 +22,8 @@ def build(out_dir: Path) -> None:
     rows["part"] = rows["truth"].map(lambda name: "held out" if name in HELD_OUT else "development")
     ratios, ours = _ratios(rows, "hbgp"), rows[rows["tool"] == "hbgp"]
     by_truth = _summary(ratios, ours, "truth").loc[_TRUTHS]
-    by_truth["worst point"] = worst[worst["tool"] == "hbgp"].set_index("truth")["worst_point"]
+    worst = worst.pivot_table("worst_point", "truth", "tool")
+    by_truth["worst point"], by_truth["mgcv's"] = worst["hbgp"], worst[_MGCV].max(axis=1)
     everything = _summary(ratios.assign(part="all"), ours.assign(part="all"), "part")
     crps = real.pivot_table("crps", "curve", "tool", sort=False)
     crps = crps[["hbgp", *_MGCV]].assign(ratio=crps["hbgp"] / crps[_MGCV].min(axis=1))
