@@ -56,6 +56,15 @@ def test_format_version_1_still_opens():
     np.testing.assert_allclose(post.sd, expected["sd"], rtol=0.05)
 
 
+@pytest.mark.parametrize(("name", "target"), [("tree", "y"), ("counts", "f")])
+def test_a_tree_with_varying_noise_and_a_latent_fit_of_version_1_still_open(name, target):
+    path = Path(__file__).parent / "saved" / f"version_1_{name}.nc"
+    expected = pd.read_csv(path.with_suffix(".csv"))
+    post = hbgp.load(path).predict(expected["x"], target)
+    np.testing.assert_allclose(post.mean, expected["mean"], atol=0.05 * expected["sd"].min())
+    np.testing.assert_allclose(post.sd, expected["sd"], rtol=0.05)
+
+
 @pytest.fixture
 def saved(tmp_path):
     hbgp.fit(X, Y, adaptation="mmle", experts=1).save(tmp_path / "fit.nc")
