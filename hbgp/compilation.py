@@ -18,6 +18,8 @@ from numpyro.distributions import Distribution
 # NumPyro's handler stack and JAX's cache settings are unlocked globals.
 _LOCK = threading.RLock()
 _BATCHES = (1024, 8192)
+# hbgp fills the cores itself. Splitting one small operation among threads only slows it down.
+_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,7 +40,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         ordered.__name__ = function.__name__
         with _disk_cache():
             arguments = (jax.ShapeDtypeStruct(*shapes[i]) for i in order)
-            return jax.jit(ordered).lower(*arguments).compile(), order
+            return jax.jit(ordered).lower(*arguments).compile(_OPTIONS), order
 
     @functools.wraps(function)
     def call(static: Hashable, *arguments: Any) -> Any:

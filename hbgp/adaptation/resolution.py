@@ -10,6 +10,7 @@ from hbgp.adaptation.tabulation import Tabulated, tabulate
 from hbgp.evidence.exact import Evidence
 from hbgp.nodes import Nodes
 from hbgp.priors import Prior
+from hbgp.solvers import DenseSolver
 from hbgp.solvers.ladder import Ladder, TooFineError
 
 #: In nats. The total variation between the true and the tabulated posterior is about 0.4 of it.
@@ -103,9 +104,11 @@ def resolve(
         start, current = level, evidence(level)(points)
         while (change := size(finer - current)) > allowed / 2:
             level += 1
-            current, finer = finer, evidence(following(level))(points)
             capped = following(level) == level and not all(one.is_exact(level) for one in ladders)
             unchecked = change / 2 if capped else 0.0  # errors at least halve with each level
+            if ladders[0].kind is DenseSolver:
+                break  # a table here costs less than a check above, and may rule these points out
+            current, finer = finer, evidence(following(level))(points)
         if level == start:
             tightenings += 1
             if tightenings == _TIGHTENINGS:

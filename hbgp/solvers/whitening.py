@@ -30,7 +30,9 @@ class Whitening(NamedTuple):
 
     first_log_a: Any
     step: Any
-    factors: Any
+    #: The factors, as their diagonals and what lies below them.
+    diagonals: Any
+    below: Any
     log_kernel_scale: Any
     #: The prior variance that the constant adds to each coordinate; only one has any.
     level_variance: Any
@@ -50,20 +52,18 @@ class Whitening(NamedTuple):
         self, log_density: Callable[[Any, Any], Any], log_a: Any, log_amplitude: Any, z: Any
     ) -> tuple[Any, Any]:
         """f at the sites, and the joint log density of z and the data, in JAX."""
-        i, weights = _lagrange((log_a - self.first_log_a) / self.step, len(self.factors))
-        near = jax.lax.dynamic_slice_in_dim(self.factors, i, 4)
+        i, weights = _lagrange((log_a - self.first_log_a) / self.step, len(self.below))
         amplitude = jnp.exp(log_amplitude + self.log_kernel_scale / 2)
-        factor = sum(amplitude * weight * near[k] for k, weight in enumerate(weights))
-        variance = jnp.diagonal(factor) ** 2 + self.level_variance + 1e-300
+        weights = amplitude * jnp.stack(weights)
+        below = jax.lax.dynamic_slice_in_dim(self.below, i, 4)
+        variance = (weights @ jax.lax.dynamic_slice_in_dim(self.diagonals, i, 4)) ** 2
+        variance += self.level_variance + 1e-300
         diagonal, shrink = jnp.sqrt(variance), 1 / (1 + variance)
         gain = shrink * diagonal
-        white = solve_triangular(
-            gain[:, None] * factor,
-            jnp.sqrt(shrink) * z + gain * self.working,
-            lower=True,
-            unit_diagonal=True,
+        white, earlier = _substitute(
+            below, weights, gain, jnp.sqrt(shrink) * z + gain * self.working
         )
-        f = self.center + self.to_f @ (factor @ white + (diagonal - jnp.diagonal(factor)) * white)
+        f = self.center + self.to_f @ (earlier + diagonal * white)
         at_rows = f if self.site is None else f[self.site] + self.offset
         fit = jnp.sum(self.weight * log_density(self.y, at_rows))
         return f, fit + 0.5 * jnp.sum(jnp.log(shrink) - white**2)
@@ -118,7 +118,8 @@ def whiten(
     whitening = Whitening(
         low,
         step,
-        np.pad(factors, [(0, 0), (0, extra), (0, extra)]),
+        np.pad(factors.diagonal(0, 1, 2), [(0, 0), (0, extra)]),
+        np.pad(np.tril(factors, -1), [(0, 0), (0, extra), (0, extra)]),
         np.log(kernel_scale),
         level_variance,
         np.pad(basis.T @ (working.y * working.weight / root), (0, extra)),
@@ -130,6 +131,33 @@ def whiten(
         np.pad(np.broadcast_to(solver.sites.offset, y.shape), (0, more)),
     )
     return whitening, float(np.mean(errors))
+
+
+@jax.custom_vjp
+def _substitute(below: Any, weights: Any, gain: Any, right: Any) -> tuple[Any, Any]:
+    """w and S w, where S is the weighted sum of `below`, and ``w + gain * (S w) = right``.
+
+    Its gradient takes only products with vectors; JAX's own would build several matrices.
+    """
+    return _forward(below, weights, gain, right)[0]
+
+
+def _forward(below: Any, weights: Any, gain: Any, right: Any) -> Any:
+    lower = jnp.tensordot(weights, below, 1)
+    system = gain[:, None] * lower
+    white = solve_triangular(system.T, right, trans=1, unit_diagonal=True)
+    parts = below @ white
+    earlier = weights @ parts
+    return (white, earlier), (lower, system, gain, parts, earlier)
+
+
+def _backward(saved: Any, cotangents: Any) -> Any:
+    (lower, system, gain, parts, earlier), (by_white, by_earlier) = saved, cotangents
+    by_right = solve_triangular(system.T, by_white + by_earlier @ lower, unit_diagonal=True)
+    return None, parts @ (by_earlier - gain * by_right), -by_right * earlier, by_right
+
+
+_substitute.defvjp(_forward, _backward)
 
 
 def _padding(count: int) -> int:
