@@ -19,7 +19,7 @@ from numpyro.distributions import Distribution
 _LOCK = threading.RLock()
 _BATCHES = (1024, 8192)
 # hbgp fills the cores itself. Splitting one small operation among threads only slows it down.
-_OPTIONS = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
+_OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -52,9 +52,9 @@ class Whitening(NamedTuple):
         self, log_density: Callable[[Any, Any], Any], log_a: Any, log_amplitude: Any, z: Any
     ) -> tuple[Any, Any]:
         """f at the sites, and the joint log density of z and the data, in JAX."""
-        i, weights = _lagrange((log_a - self.first_log_a) / self.step, len(self.below))
+        i, shares = _lagrange((log_a - self.first_log_a) / self.step, len(self.below))
         amplitude = jnp.exp(log_amplitude + self.log_kernel_scale / 2)
-        weights = amplitude * jnp.stack(weights)
+        weights = amplitude * jnp.stack(shares)
         below = jax.lax.dynamic_slice_in_dim(self.below, i, 4)
         variance = (weights @ jax.lax.dynamic_slice_in_dim(self.diagonals, i, 4)) ** 2
         variance += self.level_variance + 1e-300
