@@ -106,13 +106,8 @@ class Fit:
         if exposure is not None and (target == "f" or not self.likelihood.takes_exposure):
             raise InputError("exposure applies to counts, with target='response' or 'y'")
         paths = require_count("paths", paths, 20, 1_000_000)
-        layout, paired = self._layout, isinstance(self.likelihood, Transition)
-        x = read_pairs(x_new, "state, next_state") if paired else self.axis.encode(x_new)
-        if not len(x):
-            raise InputError("x_new is empty; give at least one point")
-        if np.abs(x - layout.origin).max() > _FARTHEST * layout.x[-1]:
-            raise InputError(f"x_new lies over {_FARTHEST:g} ranges of x away; check its units")
-        if paired:
+        layout, x = self._layout, self._points(x_new)
+        if isinstance(self.likelihood, Transition):
             grid = self._transitions
             return self._latent(grid.points(x), paths) if target == "f" else grid.at(x, paths)
         latent = layout.settings.latent
@@ -123,6 +118,14 @@ class Fit:
         exposures = read_exposure(1.0 if exposure is None else exposure, len(x))
         require_finite("exposure", exposures, "remove them")
         return transformed(self._latent, latent, x, exposures, noisy, paths, layout)
+
+    def noise_sd(self, x_new: Any) -> np.ndarray:
+        """The noise's posterior root mean square at `x_new`; for a drift, the volatility."""
+        if "noise_sd" not in self.names:
+            raise InputError(f"likelihood={self.likelihood} has no noise_sd")
+        x = self._points(x_new)
+        f, y = (self._latent(x, 1, noisy).sd for noisy in (False, True))
+        return np.sqrt(np.maximum(y**2 - f**2, 0.0))
 
     def quantiles(self, name: str, probabilities: Any) -> np.ndarray:
         """Posterior quantiles of one of `names`, as (probabilities, experts)."""
@@ -207,6 +210,15 @@ class Fit:
         from hbgp.storage import write
 
         write(self._record, path)
+
+    def _points(self, x_new: Any) -> np.ndarray:
+        layout, paired = self._layout, isinstance(self.likelihood, Transition)
+        x = read_pairs(x_new, "state, next_state") if paired else self.axis.encode(x_new)
+        if not len(x):
+            raise InputError("x_new is empty; give at least one point")
+        if np.abs(x - layout.origin).max() > _FARTHEST * layout.x[-1]:
+            raise InputError(f"x_new lies over {_FARTHEST:g} ranges of x away; check its units")
+        return x
 
     def _latent(self, x: np.ndarray, paths: int, noisy: bool = False) -> LatentPosterior:
         partition = self._record.partition

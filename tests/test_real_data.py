@@ -53,11 +53,11 @@ def test_treasury_yields_drift_little_and_are_more_volatile_when_high(treasury):
     assert fit.summary().ok
     states, changes = treasury.tcm1yd.to_numpy()[:-1], np.diff(treasury.tcm1yd)
     assert np.std(fit.predict(states).mean) < np.std(changes) / 4
-    volatility, centers = fit.quantiles("noise_sd", 0.5)[0], fit.cells.mean(axis=1)
+    volatility = fit.noise_sd(states)
     for low, high in (3, 5), (12, 16):
-        observed = np.std(changes[(low < states) & (states < high)])
-        typical = np.median(volatility[(low < centers) & (centers < high)])
-        assert typical == pytest.approx(observed, rel=0.25)
+        near = (low < states) & (states < high)
+        typical = np.sqrt(np.mean(volatility[near] ** 2))
+        assert typical == pytest.approx(np.std(changes[near]), rel=0.25)
 
 
 def test_treasury_transitions_are_smooth_and_hold_the_observed_changes(treasury):

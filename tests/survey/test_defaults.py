@@ -199,3 +199,12 @@ def test_a_named_kernel_gives_the_textbook_model():
     fit = hbgp.fit(x, y, kernel="matern32", adaptation="quadrature")
     assert fit.summary().facts["noise"] == "one level in each expert"
     assert np.all(fit.shares == 1)
+
+
+@pytest.mark.parametrize("aggregation", ["blend", "glue", "rbcm"])
+def test_a_fixed_noise_is_given_back_everywhere(aggregation):
+    x = np.linspace(0, 1, 200)
+    y = np.sin(6 * x) + 0.3 * np.random.default_rng(0).standard_normal(200)
+    model = {"kernel": "matern32", "adaptation": "mmle", "priors": {"noise_sd": 0.3}}
+    fit = hbgp.fit(x, y, experts=2, aggregation=aggregation, **model)
+    np.testing.assert_allclose(fit.noise_sd([-1.0, 0.2, 0.5, 3.0]), 0.3)
