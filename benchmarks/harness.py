@@ -19,6 +19,7 @@ from hbgp.studies import TRUTHS
 ROOT = Path(__file__).parents[1]
 GRID = (np.arange(500) + 0.5) / 500
 TRUTH = TRUTHS["theta0"].function
+LIKELIHOODS = ("gaussian", "bernoulli", "poisson")
 
 
 def write_data(path: Path, n: int, seed: int, likelihood: str = "gaussian") -> None:

@@ -59,9 +59,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sizes", type=int, nargs="+", default=[1000, 10_000])
     parser.add_argument("--runs", type=int, default=3)
-    parser.add_argument(
-        "--likelihood", choices=["gaussian", "bernoulli", "poisson"], default="gaussian"
-    )
+    parser.add_argument("--likelihood", choices=harness.LIKELIHOODS, default="gaussian")
     arguments = parser.parse_args()
     pairs = [compare(n, arguments.runs, arguments.likelihood) for n in arguments.sizes]
     harness.print_table(row for pair in pairs for row in pair)

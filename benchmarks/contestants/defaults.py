@@ -13,7 +13,7 @@ data = dict(np.load(sys.argv[1]))
 
 def answer() -> dict[str, object]:
     start = time.perf_counter()
-    fit = hbgp.fit(data["x"], data["y"], progress=False)
+    fit = hbgp.fit(data["x"], data["y"], likelihood=str(data["likelihood"]), progress=False)
     posterior = fit.predict(data["grid"])
     posterior.interval(0.95)
     return {
