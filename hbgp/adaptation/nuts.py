@@ -23,6 +23,8 @@ from hbgp.priors import Prior
 
 STATISTICS = ("lp", "energy", "acceptance_rate", "step_size", "n_steps", "diverging")
 
+_DIVERGING = STATISTICS.index("diverging")
+_FIRST_STEP = 0.5
 _MIXTURE_DEPTH = 4
 _WIDENING = 1.7
 _LEAST_WARMUP = 100
@@ -50,6 +52,15 @@ class Target:
     #: For a latent f: the likelihood, and at how many sites f is wanted.
     log_density: Callable[[Any, Any], Any] | None = None
     sites: int = 0
+
+
+class Chains(NamedTuple):
+    """What a run of NUTS gives."""
+
+    #: As (chain, draw, k): `STATISTICS`, the three log hyperparameters, and any f.
+    rows: np.ndarray
+    #: Each chain's last position, its step size and its inverse mass.
+    ends: tuple[Any, ...]
 
 
 class _Layout(NamedTuple):
@@ -85,8 +96,9 @@ def sample(
     rng: np.random.Generator,
     map_chains: Callable[..., Any],
     wanted: np.ndarray,
-) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """Three log hyperparameters and then any f, as (chain, draw, k); and `STATISTICS`.
+    earlier: Chains | None = None,
+) -> Chains:
+    """Run the chains, or run `earlier` ones on and keep every second draw of the whole.
 
     A chain moves only for the draws that are `wanted`, as (chain, draw), and warms up in
     proportion if it has just a step size to learn.
@@ -116,14 +128,20 @@ def sample(
     keys = rng.integers(2**32, size=(sampling.chains, 2), dtype=np.uint32)
     share = 1.0 if target.sites else wanted.mean()
     warmup = min(max(round(share * sampling.warmup), _LEAST_WARMUP), sampling.warmup)
+    states = earlier.ends if earlier else [(z, _FIRST_STEP, np.ones(len(z))) for z in starts]
 
-    def run(start: np.ndarray, key: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-        repeats, rate = np.r_[warmup, sampling.thinning * wanted], sampling.target_acceptance
-        return np.asarray(_chain(layout, arrays, mixture, start, key, rate, repeats))
+    def run(state: Any, key: np.ndarray, wanted: np.ndarray) -> Any:
+        repeats = np.r_[0 if earlier else warmup, sampling.thinning * wanted]
+        return _chain(layout, arrays, mixture, state, key, sampling.target_acceptance, repeats)
 
-    chains, count = np.stack(list(map_chains(run, starts, keys, wanted))), len(STATISTICS)
-    statistics = {name: chains[..., i].copy() for i, name in enumerate(STATISTICS)}
-    return chains[..., count : count + 3 + target.sites], statistics
+    chains, ends = zip(*map_chains(run, states, keys, wanted), strict=True)
+    rows = np.stack(chains)[..., : len(STATISTICS) + 3 + target.sites]
+    if earlier:
+        for old, new, own in zip(earlier.rows, rows, wanted, strict=True):
+            whole = np.concatenate([old[own], new[own]])
+            whole[1::2, _DIVERGING] = np.maximum(whole[::2], whole[1::2])[:, _DIVERGING]
+            new[own] = whole[1::2]
+    return Chains(rows, ends)
 
 
 def _unconstrain(layout: _Layout, table: Table, priors: tuple[Prior, ...], nodes: Nodes) -> Nodes:
@@ -209,7 +227,7 @@ def _chain(
     target_acceptance: Any,
     repeats: Any,
 ) -> Any:
-    """One chain: a row for each draw, of `STATISTICS`, the log hyperparameters, and any f.
+    """One chain: its rows and its end, as in `Chains`. `start` has the form of an end.
 
     `repeats` counts the transitions of the warm-up, and then those before each draw.
     """
@@ -236,9 +254,10 @@ def _chain(
     initialise, transition = hmc(potential, algo="NUTS")
     chain_key, jump_key = jax.random.split(jax.random.wrap_key_data(key, impl="threefry2x32"))
     state = initialise(
-        start,
+        start[0],
         layout.warmup,
-        step_size=0.5,
+        step_size=start[1],
+        inverse_mass_matrix=start[2],
         adapt_mass_matrix=layout.log_density is not None,
         target_accept_prob=target_acceptance,
         trajectory_length=None,
@@ -269,4 +288,5 @@ def _chain(
         f = [latent(values, state.z)[0]] if layout.log_density else []
         return state, jnp.hstack([*statistics, *values, *f])
 
-    return jax.lax.scan(draw, state, repeats)[1][1:]
+    state, rows = jax.lax.scan(draw, state, repeats)
+    return rows[1:], (state.z, state.adapt_state.step_size, state.adapt_state.inverse_mass_matrix)

@@ -100,6 +100,7 @@ def adapt(members: list[Member], job: Job) -> Adapted:
 def sample_until_clean(runs: list[Run], job: Job) -> tuple[Adapted, np.ndarray, np.ndarray]:
     """Run NUTS, and again with smaller steps and thinning while it fails a check.
 
+    First chains that lack only length are run on instead, which needs no new warm-up.
     Each draw comes from one of `runs`, chosen by its weight. Also returns that choice, and f at
     the sites if the targets have a latent f, each with a row for each draw.
     """
@@ -111,16 +112,18 @@ def sample_until_clean(runs: list[Run], job: Job) -> tuple[Adapted, np.ndarray, 
         weights = np.array([run.weight for run in runs])
         source.flat[:] = Nodes(np.arange(len(runs)), weights).resample(source.size, job.rng)
     retries = [replace(sampling, target_acceptance=rate, thinning=k) for rate, k in _RETRIES]
+    chains: dict[int, nuts.Chains] = {}
     for attempt, settings in enumerate([sampling, *retries]):
-        draws, standard = np.empty((*source.shape, 3 + target.sites)), np.empty((*source.shape, 3))
-        statistics = {name: np.empty(source.shape) for name in nuts.STATISTICS}
+        earlier, chains = chains, {}
+        table = np.empty((*source.shape, len(nuts.STATISTICS) + 3 + target.sites))
+        columns, draws = np.split(table, [len(nuts.STATISTICS)], axis=2)
+        standard = np.empty((*source.shape, 3))
         for k in np.unique(source):
-            run, own = runs[k], source == k
-            part, its = nuts.sample(*run[:2], settings, job.rng, job.map_chains, own)
-            draws[own] = part[own]
-            standard[own] = diagnostics.standardise(part[own, :3], run.quadrature)
-            for name in statistics:
-                statistics[name][own] = its[name][own]
+            run, own, how = runs[k], source == k, sampling if earlier else settings
+            chains[k] = nuts.sample(*run[:2], how, job.rng, job.map_chains, own, earlier.get(k))
+            table[own] = chains[k].rows[own]
+            standard[own] = diagnostics.standardise(draws[own, :3], run.quadrature)
+        statistics = {name: columns[..., i].copy() for i, name in enumerate(nuts.STATISTICS)}
         # The gaps between the runs would hide a fault within one, so both forms are checked.
         raw = free * (len(runs) > 1) + sites * bool(target.sites)
         r_hat, ess = diagnostics.convergence(np.dstack([standard[..., free], draws[..., raw]]))
@@ -136,6 +139,8 @@ def sample_until_clean(runs: list[Run], job: Job) -> tuple[Adapted, np.ndarray, 
             checks = replace(checks, mismatch=gap)
         if not checks.sampler_problems:
             break
+        if attempt or checks.divergences or checks.mismatch > diagnostics.MOST_MISMATCH:
+            chains = {}
     rows = draws.reshape(-1, draws.shape[2])
     return Adapted(Nodes.equal(rows[:, :3].copy()), checks, statistics), source.ravel(), rows[:, 3:]
 

@@ -32,7 +32,7 @@ _MEANINGS = {
     "worst R-hat": "Near 1 when the chains agree with each other.",
     "least ESS": "How many independent draws the chains are worth.",
     "divergences": "Steps at which the sampler lost its way. There should be none.",
-    "retries": "Repeats with more careful settings after a failed check.",
+    "retries": "Longer or more careful runs after a failed check.",
     "evidence error": "The gap between the tabulated log evidence and the exact one.",
 }
 

@@ -6,7 +6,7 @@ import pytest
 from scipy.signal import lfilter
 
 import hbgp
-from hbgp.adaptation import nuts
+from hbgp.adaptation import diagnostics, nuts
 from hbgp.adaptation.diagnostics import convergence
 
 rng = np.random.default_rng(0)
@@ -29,11 +29,12 @@ def spoil(monkeypatch, damage, unless):
     real, seen = nuts.sample, []
 
     def sample(posterior, quadrature, sampling, *rest):
-        draws, statistics = real(posterior, quadrature, sampling, *rest)
+        chains = real(posterior, quadrature, sampling, *rest)
         seen.append(sampling)
         if len(seen) > 1 and not unless(sampling):
-            damage(draws, statistics)
-        return draws, statistics
+            *statistics, draws = np.split(chains.rows, range(1, len(nuts.STATISTICS) + 1), axis=2)
+            damage(draws, dict(zip(nuts.STATISTICS, statistics, strict=True)))
+        return chains
 
     monkeypatch.setattr(nuts, "sample", sample)
     return seen
@@ -58,6 +59,30 @@ def test_a_failing_expert_is_resampled_and_the_summary_says_so(monkeypatch):
     assert [row["retries"] for row in summary.experts] == [0, 1]
     assert "expert 1" in summary.facts["retries"]
     assert seen[2] == replace(seen[1], target_acceptance=0.95, thinning=2)
+
+
+@pytest.mark.parametrize("kernel", ["matern52", "auto"])
+def test_chains_that_lack_only_length_are_run_on(monkeypatch, kernel):
+    real, calls = nuts.sample, []
+    excess = iter([0.5, 0.0])
+
+    def sample(*arguments):
+        calls.append((*arguments[-2:], real(*arguments)))
+        return calls[-1][-1]
+
+    monkeypatch.setattr(nuts, "sample", sample)
+    monkeypatch.setattr(
+        diagnostics, "convergence", lambda d: np.add(convergence(d), [[next(excess)], [0]])
+    )
+    summary = hbgp.fit(X, Y, kernel=kernel, experts=1, draws=1000).summary()
+    assert summary.ok
+    assert summary.retries == 1
+    step = nuts.STATISTICS.index("step_size")
+    for wanted, earlier, later in calls[len(calls) // 2 :]:
+        old, new = earlier.rows[0, wanted[0]], later.rows[0, wanted[0]]
+        np.testing.assert_array_equal(new[: len(old) // 2], old[1::2])
+        assert not np.isin(new[len(old) // 2 + 10 :, -1], old[:, -1]).any()
+        assert np.all(new[:, step] == old[0, step])
 
 
 @pytest.mark.parametrize(
