@@ -69,7 +69,8 @@ def _search(
 ) -> tuple[Candidate, dict[int, float]]:
     """Double the experts until the leave-one-out score has twice failed to improve.
 
-    A count whose experts would be slow is passed over, since twice as many will do.
+    A count whose experts would be slow is passed over, since twice as many will do. Once a smaller
+    count has been fitted, that is a failure too: among many experts, one is slow by chance.
     """
     sites = 1 + int(np.count_nonzero(np.diff(layout.x)))
     most = min(max(sites // _FEWEST_SITES, 1), MOST_EXPERTS)
@@ -81,6 +82,7 @@ def _search(
         try:
             candidate = _candidate(layout, _partition(layout, m), priors, run, hurried=True)
         except TooFineError:
+            failures += best is not None
             continue
         size = len(candidate.partition)
         score = _score(layout, candidate, run) if most > 1 else 0.0

@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -75,3 +77,12 @@ def test_auto_splits_a_curve_of_varying_roughness_and_not_a_line():
         ).n_experts
         >= 4
     )
+
+
+def test_auto_does_not_climb_to_hundreds_of_experts_past_counts_that_are_slow():
+    rng = np.random.default_rng(2)
+    x = rng.uniform(size=10_000)
+    labels = np.sin(25 * x**3) + rng.logistic(size=len(x)) > 0
+    fit = hbgp.fit(x, labels, likelihood="bernoulli", adaptation="quadrature")
+    compared = re.search(r"leave-one-out from (.*)", str(fit.summary()))[1].split(", ")
+    assert int(compared[-1]) <= 4 * fit.n_experts
