@@ -2,9 +2,10 @@
 
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -14,6 +15,7 @@ from threadpoolctl import ThreadpoolController
 
 Value = TypeVar("Value")
 _controller = cache(ThreadpoolController)
+_blas_lock, _blas_limit, _blas_users = threading.Lock(), ExitStack(), 0
 
 
 @dataclass(frozen=True)
@@ -28,12 +30,35 @@ class Executor:
     ) -> Any:
         items = list(zip(*columns, strict=True))
         mapper = self.pool.map if self.pool and len(items) > 1 else map
-        results = mapper(lambda item: function(*item), items)
+        return list(self.track(mapper(lambda item: function(*item), items), label, len(items)))
+
+    def track(self, results: Iterable[Value], label: str, count: int) -> Iterable[Value]:
+        """`results`, which move the progress bar as they arrive."""
         if self.progress and label:
             from tqdm import tqdm
 
-            return list(tqdm(results, label, len(items), leave=False))
-        return list(results)
+            return tqdm(results, label, count, leave=False)
+        return results
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
+    """The matrices are small, and one BLAS thread rounds the same way on any number of cores.
+
+    The limit holds for the whole process, so it is lifted only when the last thread leaves.
+    """
+    global _blas_users
+    with _blas_lock:
+        if not _blas_users:
+            _blas_limit.enter_context(_controller().limit(limits=1, user_api="blas"))
+        _blas_users += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 @contextmanager
@@ -45,13 +70,12 @@ def executor(workers: int | None, progress: bool | None = False) -> Iterator[Exe
         affinity = getattr(os, "sched_getaffinity", None)
         workers = len(affinity(0)) if affinity else os.cpu_count() or 1
     pool = ThreadPoolExecutor(workers) if workers > 1 else None
-    try:
-        # The matrices are small, and one BLAS thread rounds the same way on any number of cores.
-        with _controller().limit(limits=1, user_api="blas"):
+    with one_blas_thread():
+        try:
             yield Executor(pool, progress)
-    finally:
-        if pool:
-            pool.shutdown(cancel_futures=True)
+        finally:
+            if pool:
+                pool.shutdown(cancel_futures=True)
 
 
 class lazy(Generic[Value]):

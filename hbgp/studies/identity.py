@@ -1,21 +1,17 @@
-"""Telling whether two descriptions ask for the same computation, in any process."""
+"""Telling whether two specs ask for the same study, in any process."""
 
-import dataclasses
-import hashlib
-import json
 from typing import Any
 
 import jax
 import numpy as np
-from numpyro.distributions import Distribution
 
-from hbgp.likelihoods import Custom
+from hbgp import identity
 from hbgp.studies.truths import Curve
 
 
 def digest(value: Any) -> str:
     """Return a hash of a spec, or of any part of one."""
-    return hashlib.sha256(json.dumps(value, default=_describe, sort_keys=True).encode()).hexdigest()
+    return identity.digest(value, _describe)
 
 
 def _describe(value: Any) -> Any:
@@ -24,18 +20,7 @@ def _describe(value: Any) -> Any:
         x = np.linspace(*value.domain, 10_009)[1:-1]
         values = value.values(x, np.random.default_rng(0))
         return [value.name, value.domain, values.astype(np.float32)]
-    if isinstance(value, Custom):
-        f = np.linspace(-3, 3, 64)
-        y = value.simulate(f, np.ones(len(f)), np.random.default_rng(0))
-        return ["Custom", np.vstack([y, value.derivatives(y, f)]).astype(np.float32)]
-    if isinstance(value, Distribution):
-        # NumPyro flattens these in an order that changes from one process to the next.
-        names = value.gather_pytree_data_fields()
-        return [type(value).__name__, {name: vars(value).get(name) for name in names}]
-    if dataclasses.is_dataclass(value):
-        entries = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return [type(value).__name__, entries]
-    if isinstance(value, np.ndarray | np.generic | jax.Array):
+    if isinstance(value, np.ndarray | jax.Array):
+        # A spec's arrays are small, and equal to the lists that a TOML file gives.
         return value.tolist()
-    # What is left is a transform or a constraint, or an object known only by its type.
-    return [type(value).__name__, [leaf for leaf in jax.tree.leaves(value) if leaf is not value]]
+    return identity.describe(value)
