@@ -14,14 +14,13 @@ from hbgp.adaptation.regularity import Member
 from hbgp.adaptation.resolution import Resolved, resolve
 from hbgp.aggregation import Blend, Glue
 from hbgp.errors import InputError
-from hbgp.hyperpriors import ModelWeights
 from hbgp.kernels import Automatic
 from hbgp.layout import Layout
 from hbgp.leave_one_out import leave_one_out
 from hbgp.options import MOST_EXPERTS
 from hbgp.parallel import Executor
 from hbgp.partitions import Partition
-from hbgp.priors import Prior, PriorBinder, regularity_prior
+from hbgp.priors import Prior, PriorBinder
 from hbgp.solvers.ladder import Ladder, TooFineError
 from hbgp.survey.screening import LEAST_WEIGHT, affordable, screen
 
@@ -118,37 +117,12 @@ def _candidate(
             return _automatic(
                 own[0], bind, scale, priors, 1.0 if shares is None else shares[group[0]]
             )
-        return _members(own, bind(), scale, priors, len(layout.x))
+        return regularity.members(own, bind(), scale, priors, len(layout.x))
 
     everyone = range(len(partition))
     shared = layout.settings.rule.local_stage.shared
     groups = [everyone] if shared else [everyone[k : k + 1] for k in everyone]
     return Candidate(partition, run(table, groups, label=f"tabulating {len(partition)} experts"))
-
-
-def _members(
-    ladders: tuple[Ladder, ...],
-    bound: tuple[Prior, ...],
-    scale: float,
-    priors: PriorBinder,
-    rows: int,
-) -> list[Member]:
-    """One expert's tables."""
-    given = priors.given.get("regularity")
-    if given is None:
-        return [Member(math.nan, 1.0, resolve(ladders, bound, scale))]
-
-    def tabulate(log_regularity: float, rival: float) -> Resolved:
-        return resolve(
-            tuple(one.at_regularity(log_regularity) for one in ladders), bound, scale, rival
-        )
-
-    if isinstance(given, ModelWeights):
-        log_weights = given.log_weights(priors.n * ladders[0].sites.rows / rows) * (not priors.flat)
-        members = regularity.over_values(np.array(given.values), log_weights, tabulate)
-        return [replace(members[0], weight=1.0)] if priors.flat else members
-    learn = regularity.best_value if priors.flat else regularity.over_prior
-    return learn(regularity_prior(given, priors.kernel), tabulate)
 
 
 def _automatic(

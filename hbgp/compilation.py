@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import jax
@@ -22,11 +22,12 @@ _BATCHES = (1024, 8192)
 _OPTIONS: dict[str, Any] = {"xla_disable_hlo_passes": "cpu-parallel-task-assigner"}
 
 
-def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+def compiled(function: Callable[..., Any], heavy: bool = False) -> Callable[..., Any]:
     """Compile ``function(static, *arrays)`` for each `static` value and set of shapes.
 
     The result takes and returns NumPy arrays, runs in float64, and leaves the caller's JAX
-    settings as they were.
+    settings as they were. Unless `heavy`, it runs on the CPU, which is best at long loops of small
+    steps.
     """
 
     @functools.lru_cache(maxsize=64)
@@ -47,12 +48,29 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
         leaves, structure = jax.tree.flatten(arguments)
         arrays = [np.asarray(leaf) for leaf in leaves]
         arrays = [array.astype(float) if array.dtype == np.float32 else array for array in arrays]
-        with jax.enable_x64(True):
+        with jax.enable_x64(True), nullcontext() if heavy else jax.default_device(_processor()):
             with _LOCK:
                 run, order = program(static, structure, tuple((v.shape, v.dtype) for v in arrays))
             return jax.tree.map(np.asarray, run(*(arrays[i] for i in order)))
 
     return call
+
+
+def accelerated(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`compiled`, for dense linear algebra. It runs on JAX's default device, such as a GPU."""
+    return compiled(function, heavy=True)
+
+
+def over_blocks(function: Callable[..., Any], *arrays: Any) -> Any:
+    """`jax.vmap`, but on the CPU a loop.
+
+    There a batched LAPACK call waits for XLA's threads, and hangs if all are in such calls.
+    """
+    return jax.lax.platform_dependent(
+        *arrays,
+        cpu=lambda *arrays: jax.lax.map(lambda one: function(*one), arrays),
+        default=jax.vmap(function),
+    )
 
 
 def fused(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -81,6 +99,10 @@ def elementwise(program: Callable[..., Any], static: Any, *arrays: np.ndarray) -
     batches = [np.resize(np.broadcast_to(v, shape), (-(-count // size), size)) for v in arrays]
     values = np.concatenate([program(static, *batch) for batch in zip(*batches, strict=True)], -1)
     return values[..., :count].reshape(*values.shape[:-1], *shape)
+
+
+def _processor() -> str | None:
+    return "cpu" if "cpu" in (jax.config.jax_platforms or "cpu") else None  # type: ignore[attr-defined]
 
 
 def _leaf_order(numbered: Any) -> Iterator[int]:

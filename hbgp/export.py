@@ -55,13 +55,16 @@ def to_tree(record: Record, expert: int | None = None) -> xr.DataTree:
             expert=experts,
         ),
         "observed_data": xr.Dataset({"y": ("row", data.y)}),
-        "constant_data": xr.Dataset({"x": ("row", data.x)}),
+        "constant_data": xr.Dataset({"x": (("row", "input")[: data.x.ndim], data.x)}),
     }
     if isinstance(record.settings.kernel, Automatic):
         # Kept out of the posterior, where ArviZ would take a label for a stuck parameter.
         chosen = np.stack([Automatic.indices(points[group][:, 3]) for group in groups], axis=1)
         tree["kernels"] = dataset({"kernel": chosen.reshape(*shape, -1)}, expert=experts)
         tree["kernels"].attrs["names"] = [choice.name for choice in Automatic.CHOICES]
+    if record.frame:
+        tree["constant_data"]["scales"] = ("input", record.frame.metric.scales())
+        tree["constant_data"].coords["input"] = [axis.name for axis in data.axis.each]
     if data.second is not None:
         tree["constant_data"]["second"] = ("row", data.second)
     if sampled:

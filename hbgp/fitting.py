@@ -1,23 +1,29 @@
 """`fit`: from rows to a posterior."""
 
+import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from hbgp.adaptation.regularity import Member
 from hbgp.adaptation.schemes import PLUG_IN, Adapted, Job, adapt
 from hbgp.aggregation import Rule
 from hbgp.candidates import choose
+from hbgp.dispatch import Dispatcher, dispatcher
 from hbgp.errors import ConvergenceWarning, InputError
+from hbgp.frames import localise
 from hbgp.inputs import Data
 from hbgp.kernels import Kernel
 from hbgp.layout import Layout
 from hbgp.likelihoods import Likelihood
+from hbgp.memory import require_memory
 from hbgp.options import Options, resolve
-from hbgp.parallel import executor
 from hbgp.priors import PriorBinder
 from hbgp.record import Record
 from hbgp.result import Fit
+from hbgp.surface.learning import fit_surface
+from hbgp.surface_result import SurfaceFit
 from hbgp.survey.shared import share
 
 
@@ -36,20 +42,25 @@ def fit(
     partition: str | None = None,
     pooling: bool | str = "auto",
     noise: str = "auto",
+    scales: str | Sequence[float] = "auto",
+    geometry: str = "flat",
     chains: int = 4,
     warmup: int = 500,
     draws: int = 500,
     seed: int = 0,
     progress: bool | None = None,
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     missing: str = "raise",
 ) -> Fit:
-    """Fit a curve f, with a Gaussian-process prior in each of m local experts.
+    """Fit a curve or a surface f, with a Gaussian-process prior in each of m local experts.
 
     Parameters
     ----------
     x, y
-        One input and the observations: arrays, lists, Series or DataFrames, matched by position.
+        The inputs, as (n,) or (n, d), and the observations: arrays, lists, Series or DataFrames,
+        of pandas or of Dask, matched by position.
         x may hold datetimes, and is then measured in days. A sample or a series needs no y.
     kernel
         A kernel from `hbgp.kernels`, or its shorthand. A named kernel gives the textbook model.
@@ -79,6 +90,12 @@ def fit(
         Whether the experts' hyperpriors on noise_sd are centred on the noise of all the rows.
     noise
         "constant" within each expert, "varying" along x, or "auto" to let the residuals decide.
+    scales
+        For several inputs, the inverse length of each, which a multiplies: "learned"; "equal",
+        for 1 in the data's units; "range", for 1 over its range; or a number for each. "auto"
+        learns them, but is "equal" given a prior for a, and "range" for a tensor-product kernel.
+    geometry
+        "sphere" if the first two inputs are longitude and latitude, in degrees.
     chains, warmup, draws
         NUTS runs `chains` chains for each expert, each of `warmup` and then `draws` iterations.
     seed
@@ -87,6 +104,10 @@ def fit(
         Whether to show a progress bar. By default, on a terminal or in a notebook.
     workers
         How many threads to use. By default, one for each core.
+    executor
+        A `dask.distributed.Client`, whose workers then fit the experts.
+    checkpoint
+        A folder that keeps finished experts, so that the same call resumes a fit that was killed.
     missing
         "raise" refuses rows with a missing or infinite value; "drop" drops and counts them.
 
@@ -105,6 +126,7 @@ def fit(
     settings = options.settings
     if exposure is not None and not settings.likelihood.takes_exposure:
         raise InputError(f"exposure has no meaning for likelihood={settings.likelihood}")
+    x, y, exposure = localise(x, y, exposure, executor)
     data = settings.likelihood.rows(x, y, exposure, options.drop_missing)
     result = fit_rows(data, options)
     if any(part.diagnostics.problems for part in result._record.adapted):
@@ -114,25 +136,48 @@ def fit(
 
 def fit_rows(data: Data, options: Options) -> Fit:
     """`fit`, for rows and options that have been checked."""
+    settings = options.settings
+    if data.x.ndim == 1 and (settings.geometry != "flat" or settings.scales != "auto"):
+        raise InputError("geometry and scales need several inputs, and x has one that varies")
+    if settings.geometry == "sphere" and data.axis.each[1].name != data.axis.columns[1]:
+        raise InputError(
+            "geometry='sphere' needs longitude and latitude to vary, as columns 1 and 2"
+        )
+    identity = {"data": data, "settings": settings, "priors": options.priors}
+    given = options.workers, options.progress, options.executor, options.checkpoint
+    with dispatcher(*given, identity) as dispatch:
+        if data.x.ndim == 1:
+            record, layout = _fit_curve(data, options, dispatch)
+            return Fit(record, options.workers, layout, options.priors)
+        record, cloud = fit_surface(data, options, dispatch)
+        return SurfaceFit(record, options.workers, cloud, options.priors)
+
+
+def _fit_curve(data: Data, options: Options, dispatch: Dispatcher) -> tuple[Record, Layout]:
     x_range, n = float(data.x.max() - data.x.min()), data.observations or len(data.x)
     settings = replace(options.settings, kernel=options.settings.kernel.bind(x_range))
+    m = 1 if isinstance(settings.experts, str) else min(settings.experts, len(data.x))
+    require_memory(settings.memory(len(data.x), m))
     layout = Layout.of(data, settings)
     scales = x_range, layout.y_scale, None if settings.latent else layout.noise_scale
     binder = PriorBinder(
         options.priors, settings.kernel, n, *scales, settings.adaptation in PLUG_IN
     )
+    layout, binder, tree = share(layout, binder, dispatch.run)
+    candidate, scores = choose(layout, binder, tree, dispatch.run)
+    tables = candidate.tables
 
-    with executor(options.workers, options.progress) as run:
-        layout, binder, tree = share(layout, binder, run)
-        candidate, scores = choose(layout, binder, tree, run)
-        tables = candidate.tables
+    def task(k: int) -> tuple[list[Member], Job]:
+        map_chains = dispatch.run if len(tables) == 1 and dispatch.local else map
+        rng = layout.rng("adapt", k)
+        return tables[k], Job(settings.adaptation, n, settings.sampling, rng, map_chains)
 
-        def learn(k: int) -> Adapted:
-            rng, map_chains = layout.rng("adapt", k), run if len(tables) == 1 else map
-            return adapt(tables[k], Job(settings.adaptation, n, settings.sampling, rng, map_chains))
-
-        adapted = run(learn, range(len(tables)), label=settings.adaptation)
-
+    adapted = dispatch.experts(_adapt, task, len(tables), settings.adaptation)
     levels = [max(member.resolved.level for member in members) for members in tables]
-    record = Record(data, settings, candidate.partition, levels, adapted, scores, layout.noise)
-    return Fit(record, options.workers, layout, options.priors)
+    return Record(
+        data, settings, candidate.partition, levels, adapted, scores, layout.noise
+    ), layout
+
+
+def _adapt(task: tuple[list[Member], Job]) -> Adapted:
+    return adapt(*task)

@@ -1,14 +1,18 @@
 """Checking the user's x and y, and turning them into float64 arrays."""
 
 import datetime
-from dataclasses import dataclass, field
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from hbgp.errors import InputError
+from hbgp.memory import scratch
 
 MOST_ROWS = 50_000_000
+MOST_INPUTS = 100
 _EPOCH = np.datetime64(0, "us")
 _DAY = np.timedelta64(1, "D")
 
@@ -25,6 +29,11 @@ class Axis:
     @classmethod
     def named(cls, name: str, is_time: bool = False) -> "Axis":
         return cls(name, is_time, (name,))
+
+    @property
+    def each(self) -> tuple["Axis", ...]:
+        """One axis for each input that varied."""
+        return (self,)
 
     def encode(self, values: Any) -> np.ndarray:
         """New x values as floats."""
@@ -65,6 +74,36 @@ class Axis:
 
 
 @dataclass(frozen=True)
+class Axes(Axis):
+    """Several inputs. New points are matched by name if both have names, or else by position."""
+
+    inputs: tuple[Axis, ...] = ()
+
+    @property
+    def each(self) -> tuple[Axis, ...]:
+        return self.inputs
+
+    def encode(self, values: Any) -> np.ndarray:
+        if not hasattr(values, "columns") and np.iterable(values) and len(values):
+            one_point = len(values) == len(self.columns) and not np.ndim(next(iter(values)))
+            values = [list(values)] if one_point else values
+        table, names = _columns("x_new", values), [axis.name for axis in self.inputs]
+        if not hasattr(values, "columns") or (self.columns[0] == "x[0]" and names[0] not in table):
+            if len(table) != len(self.columns):
+                raise InputError(f"x_new has {len(table)} column(s), but x had {len(self.columns)}")
+            table = dict(zip(self.columns, table.values(), strict=True))
+        if absent := [name for name in names if name not in table]:
+            raise InputError(f"x_new has the columns {list(table)}, but the fit needs {absent} too")
+        return np.column_stack([axis.encode(table[axis.name]) for axis in self.inputs])
+
+    def decode(self, floats: np.ndarray) -> Any:
+        import pandas as pd
+
+        columns = zip(self.inputs, np.asarray(floats).T, strict=True)
+        return pd.DataFrame({axis.name: axis.decode(column) for axis, column in columns})
+
+
+@dataclass(frozen=True)
 class Data:
     """Finite rows, in the caller's order. A row's weight multiplies its log likelihood."""
 
@@ -84,21 +123,43 @@ class Data:
 
 def read_data(x: Any, y: Any, drop_missing: bool, exposure: Any = None) -> Data:
     """Check x and y, and raise `InputError` for whatever cannot be fitted."""
-    inputs = {name: _as_floats("x", column) for name, column in _columns("x", x).items()}
-    n = len(next(iter(inputs.values()))[0])
+    table = _columns("x", x)
+    n = len(next(iter(table.values())))
     y_name, y = _numbers("y", y, n)
     others = {"y": y} if exposure is None else {"y": y, "exposure": read_exposure(exposure, n)}
-    kept = _complete([*(("x", v) for v, _ in inputs.values()), *others.items()], drop_missing)
-    varying = [name for name, (values, _) in inputs.items() if np.ptp(values[kept]) > 0]
-    if len(varying) > 1:
-        raise InputError(f"x has {len(varying)} varying columns, {varying}; hbgp fits one input")
-    name = varying[0] if varying else next(iter(inputs))
-    x, y = inputs[name][0][kept], y[kept]
-    _require_spread("x", x)
+    x, axis, kept = read_inputs(table, others, drop_missing)
+    y = y[kept]
     if np.ptp(y):
         _require_spread("y", y)
     weight = None if exposure is None else others["exposure"][kept]
-    return Data(x, y, Axis(name, inputs[name][1], tuple(inputs)), y_name, n - len(y), weight)
+    return Data(x, y, axis, y_name, n - len(y), weight)
+
+
+def read_inputs(
+    table: dict[str, Any], others: dict[str, np.ndarray], drop_missing: bool
+) -> tuple[np.ndarray, Axis, np.ndarray]:
+    """The columns that vary, as (n,) or (n, d), on the rows that are complete, and which those are.
+
+    One column at a time is held as floats, since the table may lie on disk.
+    """
+    labels = {name: "x" if len(table) == 1 else f"x, in column {name!r}," for name in table}
+    floats = ((labels[name], _as_floats(labels[name], one)[0]) for name, one in table.items())
+    kept = _complete(chain(floats, others.items()), drop_missing)
+    x, axes = scratch((len(table), int(kept.sum()))), []
+    for name, column in table.items():
+        values, is_time = _as_floats("x", column)
+        x[len(axes)] = values[kept]
+        if np.ptp(x[len(axes)]) > 0:
+            _require_spread(labels[name], x[len(axes)])
+            axes.append(Axis.named(name, is_time))
+    if not axes:
+        raise InputError("x is constant; it needs at least two distinct values")
+    if len(axes) > MOST_INPUTS:
+        raise InputError(f"x has {len(axes):,} varying columns; the limit is {MOST_INPUTS}")
+    if len(axes) == 1:
+        return x[0], replace(axes[0], columns=tuple(table)), kept
+    name = ", ".join(axis.name for axis in axes)
+    return x[: len(axes)].T, Axes(name, False, tuple(table), tuple(axes)), kept
 
 
 def read_sample(x: Any, drop_missing: bool) -> tuple[np.ndarray, Axis, int]:
@@ -157,12 +218,13 @@ def _numbers(label: str, values: Any, n: int) -> tuple[str, np.ndarray]:
     return name, floats
 
 
-def _complete(columns: list[tuple[str, np.ndarray]], drop_missing: bool) -> np.ndarray:
+def _complete(columns: Iterable[tuple[str, np.ndarray]], drop_missing: bool) -> np.ndarray:
     """Which rows are finite in every column."""
-    if not drop_missing:
-        for label, values in columns:
+    kept: Any = True
+    for label, values in columns:
+        if not drop_missing:
             require_finite(label, values, "remove them, or pass missing='drop'")
-    kept = np.all([np.isfinite(values) for _, values in columns], axis=0)
+        kept = kept & np.isfinite(values)
     if kept.sum() < 3:
         raise InputError(f"the data need at least 3 complete rows, not {kept.sum()}")
     return np.asarray(kept)
@@ -190,7 +252,7 @@ def _columns(label: str, values: Any) -> dict[str, Any]:
         if array.ndim == 1 or array.shape[1] == 1:
             name = getattr(values, "name", None)
             table = {label if name is None else str(name): array.reshape(-1)}
-        elif array.shape[1] > max(len(array), 100):
+        elif array.shape[1] > max(len(array), MOST_INPUTS):
             raise InputError(f"{label} has shape {array.shape}; it needs one row for each point")
         else:
             table = {f"{label}[{j}]": column for j, column in enumerate(array.T)}

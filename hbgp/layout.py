@@ -1,5 +1,6 @@
 """The rows as the experts see them: sorted, shifted, and dealt out by a partition."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -29,8 +30,56 @@ class NoiseCurve:
         return np.exp(np.interp(x, self.x, self.log_variance))
 
 
+def center_of(y: np.ndarray, weight: np.ndarray | None, settings: Settings) -> float:
+    """What y is measured from inside a fit."""
+    centered = settings.mean == "constant" and not settings.latent
+    return float(np.average(y, weights=weight)) if centered else 0.0
+
+
+class Scales(ABC):
+    """What all experts take from the whole data, however many inputs there are."""
+
+    settings: Settings
+    center: float
+    noise: NoiseCurve | None
+
+    @abstractmethod
+    def values(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """y less its centre, and any weights."""
+
+    @cached_property
+    def y_scale(self) -> float:
+        """The size of f: the sd of y, with a zero mean its root mean square, or 1 if latent."""
+        y, weight = self.values()
+        return 1.0 if self.settings.latent else float(np.sqrt(np.average(y**2, 0, weight)))
+
+    @cached_property
+    def noise_scale(self) -> float:
+        """The noise_sd at which y would be all noise."""
+        weight = self.values()[1]
+        return self.y_scale * (1.0 if weight is None else float(np.sqrt(weight.mean())))
+
+    @cached_property
+    def noise_floor(self) -> float:
+        """The least noise_sd that is assumed."""
+        if self.settings.latent:
+            return 0.0
+        share = float(np.std(self.values()[0])) / self.y_scale
+        return NOISE_FLOOR * self.noise_scale * (share + 1e-3)
+
+    @property
+    def constant(self) -> bool:
+        """Whether each expert has an unknown constant."""
+        return self.settings.mean == "constant" and not self.settings.rule.local_stage.shared
+
+    def rng(self, purpose: str, *indices: int) -> np.random.Generator:
+        """A stream that depends on the seed and on what it is for, and not on who asks first."""
+        key = (*purpose.encode(), *indices)
+        return np.random.default_rng(np.random.SeedSequence(self.settings.seed, spawn_key=key))
+
+
 @dataclass(frozen=True)
-class Layout:
+class Layout(Scales):
     """Rows sorted by x. Inside a fit, x is measured from `origin` and y from `center`."""
 
     settings: Settings
@@ -52,8 +101,7 @@ class Layout:
         if np.any(x[1:] == x[:-1]):  # order ties too, so that the caller's order has no effect
             order = np.lexsort((data.y if data.second is None else data.second, data.x))
         y, weight = data.y[order], None if data.weight is None else data.weight[order]
-        centered = settings.mean == "constant" and not settings.latent
-        center = float(np.average(y, weights=weight)) if centered else 0.0
+        center = center_of(y, weight, settings)
         second = None if data.second is None else data.second[order]
         return cls(settings, order, x - x[0], y - center, weight, float(x[0]), center, second)
 
@@ -62,18 +110,6 @@ class Layout:
         if curve is None:
             return self
         return replace(self, weight=self.take(slice(None))[2] / curve(self.x), noise=curve)
-
-    @cached_property
-    def y_scale(self) -> float:
-        """The size of f: the sd of y, with a zero mean its root mean square, or 1 if latent."""
-        return (
-            1.0 if self.settings.latent else float(np.sqrt(np.average(self.y**2, 0, self.weight)))
-        )
-
-    @cached_property
-    def noise_scale(self) -> float:
-        """The noise_sd at which y would be all noise."""
-        return self.y_scale * (1.0 if self.weight is None else float(np.sqrt(self.weight.mean())))
 
     def kernel_scale(self, partition: Partition) -> float:
         return len(partition) if self.settings.rule.local_stage.widened else 1.0
@@ -87,25 +123,18 @@ class Layout:
 
     def ladder(self, rows: slice | np.ndarray, kernel: Kernel) -> Ladder:
         """Some rows, ready for a solver."""
-        settings, latent = self.settings, self.settings.latent
-        constant = settings.mean == "constant" and not settings.rule.local_stage.shared
+        latent, constant = self.settings.latent, self.constant
         x, y, weight = self.take(rows)
         if self.second is not None:
             sites = Sites(np.column_stack([x, self.second[rows]]), weight, y, 0.0, len(y))
             return GridLadder(Separable(kernel), sites, constant, 0.0, latent)
         sites = merge_ties(x, y, weight, bool(latent and latent.linear_range is None))
-        return Ladder(kernel, sites, constant, 0.0 if latent else self._noise_floor, latent)
+        return Ladder(kernel, sites, constant, self.noise_floor, latent)
 
-    @cached_property
-    def _noise_floor(self) -> float:
-        return NOISE_FLOOR * self.noise_scale * (float(np.std(self.y)) / self.y_scale + 1e-3)
+    def values(self) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.y, self.weight
 
     def take(self, rows: slice | np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """x, y and the weight of some rows."""
         weight = np.broadcast_to(1.0, self.x.shape) if self.weight is None else self.weight
         return self.x[rows], self.y[rows], weight[rows]
-
-    def rng(self, purpose: str, *indices: int) -> np.random.Generator:
-        """A stream that depends on the seed and on what it is for, and not on who asks first."""
-        key = (*purpose.encode(), *indices)
-        return np.random.default_rng(np.random.SeedSequence(self.settings.seed, spawn_key=key))

@@ -1,6 +1,7 @@
 """Checking the options of a fit, before any data is touched."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -10,7 +11,7 @@ from hbgp import aggregation as rules
 from hbgp import kernels, likelihoods, partitions
 from hbgp.adaptation.nuts import Sampling
 from hbgp.adaptation.schemes import PLUG_IN, SCHEMES
-from hbgp.errors import InputError, require_choice, require_count
+from hbgp.errors import InputError, require_choice, require_count, require_positive
 from hbgp.hyperpriors import Oracle
 from hbgp.nodes import NAMES
 from hbgp.priors import check_priors, describe, is_fixed
@@ -38,6 +39,19 @@ class Settings:
     prior_texts: dict[str, str]
     pooling: bool = False
     noise: str = "constant"
+    #: For several inputs: how their scales are found, or the scales themselves.
+    scales: str | tuple[float, ...] = "auto"
+    geometry: str = "flat"
+
+    def memory(self, rows: int, m: int, sampled_sites: float = 0) -> dict[str, float]:
+        """The bytes that a fit needs at least, by how to need fewer."""
+        draws = self.sampling.chains * self.sampling.draws * (self.adaptation == "nuts")
+        return {
+            "use fewer rows": 80.0 * rows,
+            "use fewer experts, chains or draws, or adaptation='quadrature'": (
+                8.0 * m * draws * (11 + sampled_sites)
+            ),
+        }
 
     @property
     def latent(self) -> likelihoods.Latent | None:
@@ -54,6 +68,9 @@ class Options:
     progress: bool | None
     workers: int | None
     drop_missing: bool
+    #: A Dask client, and a folder for finished experts.
+    executor: Any = None
+    checkpoint: str | os.PathLike[str] | None = None
 
 
 def resolve(
@@ -68,12 +85,16 @@ def resolve(
     partition: str | None = None,
     pooling: bool | str = "auto",
     noise: str = "auto",
+    scales: str | Sequence[float] = "auto",
+    geometry: str = "flat",
     chains: int = 4,
     warmup: int = 500,
     draws: int = 500,
     seed: int = 0,
     progress: bool | None = None,
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: str | os.PathLike[str] | None = None,
     missing: str = "raise",
 ) -> Options:
     """Check the keywords of `hbgp.fit`, and refuse a combination that has no meaning."""
@@ -125,6 +146,8 @@ def resolve(
         prior_texts={name: describe(name, priors, kernel) for name in names},
         pooling=pooling,
         noise=noise,
+        scales=_scales(scales),
+        geometry=require_choice("geometry", geometry, ("flat", "sphere")),
     )
     return Options(
         settings,
@@ -132,6 +155,8 @@ def resolve(
         progress,
         workers if workers is None else require_count("workers", workers, 1, 1024),
         require_choice("missing", missing, ("raise", "drop")) == "drop",
+        executor,
+        checkpoint,
     )
 
 
@@ -173,6 +198,13 @@ def _sharing(
     if noise == "auto" and (given or not automatic):
         noise = "constant"
     return pooling is True or (pooling == "auto" and automatic and can_pool), noise
+
+
+def _scales(scales: Any) -> str | tuple[float, ...]:
+    if isinstance(scales, Mapping | str) or not np.iterable(scales):
+        names = ("auto", "learned", "equal", "range")
+        return require_choice("scales, unless a list with a number for each input,", scales, names)
+    return tuple(require_positive("each of scales", value) for value in scales)
 
 
 def _part(name: str, value: Any, kind: Any, shorthands: Mapping[str, Part]) -> Part:

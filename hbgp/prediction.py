@@ -2,8 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from itertools import compress
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -13,7 +12,7 @@ from hbgp.credible import Ball, Mixture
 from hbgp.errors import InputError, require_count
 from hbgp.layout import Layout
 from hbgp.parallel import executor
-from hbgp.partitions import Partition, first_coordinate
+from hbgp.partitions import Partition
 from hbgp.solvers.interpolation import refine
 
 MOST_PATH_POINTS = 100_000
@@ -104,18 +103,26 @@ class LatentPosterior(Posterior):
     ) -> None:
         self._layout, self._partition, self._experts = layout, partition, experts
         self._rule, self._noisy, self._workers = layout.settings.rule, noisy, workers
-        origin, axis = (layout.origin, None) if x.ndim == 1 else ([layout.origin, 0.0], 0)
-        self._x, self._position = np.unique(x - origin, return_inverse=True, axis=axis)
+        self._x, self._position = self._arrange(x)
         self._path_count, self.has_paths = paths, self._rule.has_paths
 
-        ends = np.searchsorted(first_coordinate(self._x), self._rule.reach(partition))
-        self._needed = list(compress(experts, ends[:, 0] < ends[:, 1]))
+        members, indices = self._rule.members(partition, self._x), np.arange(len(self._x))
+        self._needed = [experts[k] for k in members]
         with executor(workers) as run:
             components = max(run(lambda expert: len(expert.condensed), self._needed))
-        crowd = max(np.sum(ends[:, 1] - ends[:, 0]) // len(self._x), 1) * max(components, 32)
-        self._step = max(_CHUNK // crowd, 512) if self._rule.pointwise else len(self._x)
+        crowd = max(sum(len(indices[where]) for where in members.values()) // len(indices), 1)
+        self._step = self._chunk(crowd, components) if self._rule.pointwise else len(indices)
         mean, self.sd = self.pointwise(_mean_and_sd, lambda both: _MOMENT_TOLERANCE * both[1])
         self.mean = mean + layout.center
+
+    def _arrange(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct points as the experts take them, and the place of each given one."""
+        origin, axis = (self._layout.origin, None) if x.ndim == 1 else ([self._layout.origin, 0], 0)
+        return np.unique(x - origin, return_inverse=True, axis=axis)
+
+    def _chunk(self, crowd: int, components: int) -> int:
+        """How many points to take at a time, if `crowd` experts have a say at each."""
+        return max(_CHUNK // (crowd * max(components, 32)), 512)
 
     def _interval(self, level: float) -> np.ndarray:
         ends = self.pointwise(
@@ -171,18 +178,18 @@ class LatentPosterior(Posterior):
         Among very many points it is interpolated, if given a `tolerance` for its values.
         """
 
-        def of_chunk(x: np.ndarray) -> np.ndarray:
-            joined = self._whole if len(x) == len(self._x) else self._join(x)
-            return np.concatenate([*map(statistic, joined.marginals(self._noise(x)))], axis=1)
-
         def exact(x: np.ndarray) -> np.ndarray:
             chunks = np.split(x, range(self._step, len(x), self._step))
-            return np.concatenate(run(of_chunk, chunks), axis=1)
+            return np.concatenate(run(partial(self._of_chunk, statistic), chunks), axis=1)
 
         with executor(self._workers) as run:
             if tolerance is None or len(self._x) <= _MOST_EXACT or self._x.ndim > 1:
                 return exact(self._x)[:, self._position]
             return refine(exact, self._x, self._seeds(), tolerance)[:, self._position]
+
+    def _of_chunk(self, statistic: Callable[[Mixture], np.ndarray], x: np.ndarray) -> np.ndarray:
+        joined = self._whole if len(x) == len(self._x) else self._join(x)
+        return np.concatenate([*map(statistic, joined.marginals(self._noise(x)))], axis=1)
 
     def _seeds(self) -> np.ndarray:
         """Points spread among those asked for, and those on either side of each knot."""

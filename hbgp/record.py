@@ -8,6 +8,7 @@ from hbgp.adaptation.schemes import Adapted
 from hbgp.inputs import Data
 from hbgp.kernels import Automatic
 from hbgp.layout import NoiseCurve
+from hbgp.metric import Frame
 from hbgp.nodes import Nodes
 from hbgp.options import Settings
 from hbgp.partitions import Partition
@@ -26,6 +27,17 @@ class Record:
     #: The leave-one-out score of each number of experts that was compared.
     scores: dict[int, float]
     noise: NoiseCurve | None
+    #: With several inputs. The partition then has the cells' bounding boxes, in the data's units.
+    frame: Frame | None = None
+
+    def scales(self) -> tuple[dict[str, float], dict[str, float]]:
+        """By the name of each of several inputs: its scale, and that times its sd."""
+        assert self.frame
+        metric, names = self.frame.metric, [axis.name for axis in self.data.axis.each]
+        scales, sds = metric.scales(), metric.spreads(self.data.x)
+        return dict(zip(names, scales.tolist(), strict=True)), dict(
+            zip(names, (scales * sds).tolist(), strict=True)
+        )
 
     def group(self, expert: int) -> int:
         """Which entry belongs to an expert."""

@@ -1,6 +1,7 @@
 """The fitted model."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,7 +30,7 @@ if TYPE_CHECKING:
     from hbgp.audit import Audit
 
 #: How many ranges of the data a new x may lie away from them.
-_FARTHEST = 1e12
+FARTHEST = 1e12
 
 
 class Fit:
@@ -50,8 +51,9 @@ class Fit:
         The setting, and the names of its hyperparameters.
     x_name, y_name
         Their names, taken from a Series or a DataFrame.
-    axis
-        Converts between those floats and the caller's x, by `encode` and `decode`.
+    axis, inputs
+        Converts between those floats and the caller's x, by `encode` and `decode`; and the same
+        for each input. A fit with several is a `SurfaceFit`, which also has their scales.
     n_experts, cells, centers, shares
         m; each expert's cell, as (m, 2); its centre; and its say, which is below 1 where cells of
         several widths are averaged.
@@ -72,8 +74,10 @@ class Fit:
         self.transitions = data.extras.get("transitions")
         self.names = tuple(record.settings.prior_texts)
         self.x_name, self.y_name = data.axis.name, data.y_name
-        self.n_experts, self.cells = len(partition), partition.cells + self._layout.origin
-        self.centers = partition.centers + self._layout.origin
+        self.inputs, self.geometry = data.axis.each, record.settings.geometry
+        origin = 0.0 if record.frame else self._layout.origin
+        self.n_experts, self.cells = len(partition), partition.cells + origin
+        self.centers = partition.centers + origin
         self.shares = np.ones(len(partition)) if partition.shares is None else partition.shares
 
     def __repr__(self) -> str:
@@ -149,9 +153,7 @@ class Fit:
             raise InputError(
                 f"aggregation={aggregation!r} needs other experts than {settings.rule}; fit again"
             )
-        settings = replace(settings, rule=rule)
-        record = replace(self._record, settings=settings)
-        other = Fit(record, self._workers, replace(self._layout, settings=settings), self._priors)
+        other = self._rejoined(replace(self._record, settings=replace(settings, rule=rule)))
         other._experts = self._experts
         return other
 
@@ -183,8 +185,7 @@ class Fit:
     def summary(self) -> Summary:
         """What was fitted, the diagnostics of each expert, and a verdict."""
         medians = {name: self.quantiles(name, 0.5)[0] for name in self.names}
-        rows = [self._layout.x[rows].size for rows in self._layout.rows(self._record.partition)]
-        return summarise(self._record, self.cells, rows, medians)
+        return summarise(self._record, self.cells, self._row_counts(), medians)
 
     def to_arviz(self, expert: int | None = None) -> Any:
         """The draws, as an `InferenceData` on ArviZ 0.23 and an `xarray.DataTree` on 1.x.
@@ -199,11 +200,14 @@ class Fit:
             require_count("expert", expert, 0, self.n_experts - 1)
         return for_arviz(to_tree(self._record, expert))
 
-    def plot(self, level: float = 0.95) -> "Figure":
-        """The data, the mean and the credible sets, and under them the local scale along x."""
+    def plot(self, level: float = 0.95, inputs: Sequence[str] | None = None) -> "Figure":
+        """The data, the mean and the credible sets, and under them the local scale along x.
+
+        Two inputs give maps, and more give the effect of each. `inputs` names one or two to show.
+        """
         from hbgp.plotting import plot_fit
 
-        return plot_fit(self, level)
+        return plot_fit(self, level, inputs=inputs)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fit, with its data, to a netCDF file that `hbgp.load` and ArviZ read."""
@@ -211,13 +215,20 @@ class Fit:
 
         write(self._record, path)
 
+    def _row_counts(self) -> list[int]:
+        return [self._layout.x[rows].size for rows in self._layout.rows(self._record.partition)]
+
+    def _rejoined(self, record: Record) -> "Fit":
+        layout = replace(self._layout, settings=record.settings)
+        return Fit(record, self._workers, layout, self._priors)
+
     def _points(self, x_new: Any) -> np.ndarray:
         layout, paired = self._layout, isinstance(self.likelihood, Transition)
         x = read_pairs(x_new, "state, next_state") if paired else self.axis.encode(x_new)
         if not len(x):
             raise InputError("x_new is empty; give at least one point")
-        if np.abs(x - layout.origin).max() > _FARTHEST * layout.x[-1]:
-            raise InputError(f"x_new lies over {_FARTHEST:g} ranges of x away; check its units")
+        if np.abs(x - layout.origin).max() > FARTHEST * layout.x[-1]:
+            raise InputError(f"x_new lies over {FARTHEST:g} ranges of x away; check its units")
         return x
 
     def _latent(self, x: np.ndarray, paths: int, noisy: bool = False) -> LatentPosterior:
@@ -251,5 +262,7 @@ def load(path: str | os.PathLike[str], likelihood: Likelihood | None = None) -> 
     So a fit with a `Custom` likelihood needs that `likelihood` again.
     """
     from hbgp.storage import read
+    from hbgp.surface_result import SurfaceFit
 
-    return Fit(read(path, likelihood))
+    record = read(path, likelihood)
+    return SurfaceFit(record) if record.frame else Fit(record)

@@ -17,14 +17,15 @@ from hbgp.adaptation.schemes import Adapted, LatentDraws
 from hbgp.atomic import atomic_path
 from hbgp.errors import InputError
 from hbgp.export import to_tree
-from hbgp.inputs import Axis, Data
+from hbgp.inputs import Axes, Axis, Data
 from hbgp.layout import NoiseCurve
+from hbgp.metric import Frame, Metric
 from hbgp.nodes import Nodes
 from hbgp.options import Settings
 from hbgp.partitions import Partition
 from hbgp.record import Record
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _VERSION_KEY = "hbgp_format_version"
 _EXTRA = "extra_"
 _PARTS: dict[str, Mapping[str, Any]] = {
@@ -43,7 +44,7 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
         if own and name != "likelihood":
             raise InputError(f"a fit with your own {name}, {kind.__name__}, cannot be saved")
         settings[name] = None if own else [kind.__name__, settings[name]]
-    description = {
+    description: dict[str, Any] = {
         "settings": settings,
         "axis": asdict(data.axis),
         "y_name": data.y_name,
@@ -51,10 +52,11 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
         "observations": data.observations,
         "scores": list(record.scores.items()),
     }
+    placed = ("expert", "input")[: partition.centers.ndim]
     checks = [asdict(part.diagnostics) for part in record.adapted]
     variables: dict[str, Any] = {
-        "cells": (("expert", "end"), partition.cells),
-        "centers": ("expert", partition.centers),
+        "cells": ((*placed, "end"), partition.cells),
+        "centers": (placed, partition.centers),
         "level": ("group", record.levels),
         "node_count": ("group", [len(part.nodes) for part in record.adapted]),
         "log_values": (("node", "name"), np.vstack([p.nodes.points for p in record.adapted])),
@@ -68,6 +70,13 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
             "halos": (("expert", "end"), partition.halos),
             "shares": ("expert", partition.shares),
         }
+    if frame := record.frame:
+        description["frame"] = {"m": frame.m, "tiled": frame.tiled}
+        variables |= {
+            "metric_origin": ("coordinate", frame.metric.origin),
+            "metric_matrix": (("coordinate", "direction"), frame.metric.matrix),
+        }
+        description["frame"]["cuts"] = np.asarray(frame.cuts).tolist()
     if record.noise:
         variables |= {f"noise_{name}": ("knot", v) for name, v in asdict(record.noise).items()}
     if data.weight is not None:
@@ -130,7 +139,7 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
         return {name: value.to_numpy() for name, value in tree[group].data_vars.items()}
 
     stored, description = arrays("hbgp"), json.loads(tree["hbgp"].attrs["description"])
-    settings, axis = description["settings"], description["axis"]
+    settings, frame = description["settings"], description.get("frame")
     for name in _PARTS:
         if settings[name] is not None:
             kind, fields = settings[name]
@@ -139,6 +148,12 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
         raise InputError("load takes likelihood= for a fit with a Custom one, and for no other")
     settings["likelihood"] = likelihood or settings["likelihood"]
     settings["sampling"] = Sampling(**settings["sampling"])
+    if isinstance(settings.get("scales"), list):
+        settings["scales"] = tuple(settings["scales"])
+    if frame:
+        sphere = settings["geometry"] == "sphere"
+        metric = Metric(stored["metric_origin"], stored["metric_matrix"], sphere)
+        frame = Frame(metric, frame["m"], np.reshape(frame["cuts"], (-1, 3)), frame["tiled"])
     statistics = arrays("expert_stats") if "expert_stats" in tree.children else {}
     ends = np.cumsum(stored["node_count"])
     checks = stored.keys() & asdict(Diagnostics())  # an older file lacks the newer checks
@@ -154,7 +169,7 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
     data = Data(
         arrays("constant_data")["x"],
         arrays("observed_data")["y"],
-        Axis(axis["name"], axis["is_time"], tuple(axis["columns"])),
+        _axis(description["axis"]),
         description["y_name"],
         description["dropped"],
         stored.get("row_weight"),
@@ -174,4 +189,12 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
         NoiseCurve(stored["noise_x"], stored["noise_log_variance"])
         if "noise_x" in stored
         else None,
+        frame,
+    )
+
+
+def _axis(fields: dict[str, Any]) -> Axis:
+    common = fields["name"], fields["is_time"], tuple(fields["columns"])
+    return (
+        Axes(*common, tuple(map(_axis, fields["inputs"]))) if "inputs" in fields else Axis(*common)
     )

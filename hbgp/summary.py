@@ -78,14 +78,12 @@ def summarise(
 ) -> Summary:
     """Gather the summary, given each expert's cell, row count and posterior medians."""
     checks = [part.diagnostics for part in record.adapted]
-    ends = record.data.axis.spell(cells, np.diff(cells).min())
-    places = [f"from {start} to {end}" for start, end in ends]
+    places = _boxes(record) if record.frame else _intervals(record, cells)
+    label = "" if record.frame else f"{record.data.axis.name} "
 
     def where(group: int) -> str:
         shared = len(checks) < len(cells)
-        return (
-            "all experts" if shared else f"expert {group}, {record.data.axis.name} {places[group]}"
-        )
+        return "all experts" if shared else f"expert {group}, {label}{places[group]}"
 
     columns = {
         name: np.array([getattr(check, name) for check in checks])
@@ -96,14 +94,16 @@ def summarise(
     if not np.isnan(r_hat).all():
         facts["worst R-hat"] = f"{r_hat.max():.3f} ({where(int(r_hat.argmax()))})"
         facts["least ESS"] = f"{ess.min():.0f} ({where(int(ess.argmin()))})"
-        for label, counts in (("divergences", divergences), ("retries", retries)):
+        for name, counts in (("divergences", divergences), ("retries", retries)):
             most = f" (most in {where(int(counts.argmax()))})" if counts.any() else ""
-            facts[label] = f"{counts.sum()}{most}"
+            facts[name] = f"{counts.sum()}{most}"
     facts["evidence error"] = f"{error.max():.1g} nats ({where(int(error.argmax()))})"
 
     failures = [f"{where(k)}: {', '.join(c.problems)}" for k, c in enumerate(checks) if c.problems]
     experts = [
-        {"expert": k, "start": float(cell[0]), "end": float(cell[1]), "rows": rows[k]}
+        {"expert": k}
+        | ({} if record.frame else {"start": float(cell[0]), "end": float(cell[1])})
+        | {"rows": rows[k]}
         | _choices(record, k)
         | {name: float(values[k]) for name, values in medians.items()}
         | {name: values[record.group(k)].item() for name, values in columns.items()}
@@ -122,6 +122,33 @@ def summarise(
         float(error.max()),
         places,
     )
+
+
+def _intervals(record: Record, cells: np.ndarray) -> list[str]:
+    ends = record.data.axis.spell(cells, np.diff(cells).min())
+    return [f"from {start} to {end}" for start, end in ends]
+
+
+def _boxes(record: Record) -> list[str]:
+    """Each cell's extent along the two inputs that matter most."""
+    relevance, texts = np.array(list(record.scales()[1].values())), []
+    for j in np.sort(np.argsort(-relevance)[:2]):
+        axis, cells = record.data.axis.each[j], record.partition.cells[:, j]
+        ends = axis.spell(cells, np.ptp(cells) / 10 or 1.0)
+        texts.append([f"{axis.name} {start} to {end}" for start, end in ends])
+    return [", ".join(pair) for pair in zip(*texts, strict=True)]
+
+
+def _inputs_text(record: Record) -> str:
+    """The inputs, those that matter most first."""
+    assert record.frame
+    (scales, relevance), matrix = record.scales(), record.frame.metric.matrix
+    names = sorted(scales, key=lambda name: -relevance[name])
+    text = ", ".join(f"{name} {scales[name]:.3g} ({relevance[name]:.2g})" for name in names)
+    how = "learned" if record.settings.scales == "learned" else "fixed"
+    sheared = ", and shear" * bool(np.count_nonzero(matrix) > len(matrix))
+    sphere = "; on the sphere, per km" * record.frame.metric.sphere
+    return f"{how} scales (times the sd){sheared}: {text}{sphere}"
 
 
 def _choices(record: Record, expert: int) -> dict[str, Any]:
@@ -144,7 +171,8 @@ def _kernel_text(record: Record) -> str:
     kernel, partition = record.settings.kernel, record.partition
     if not isinstance(kernel, Automatic):
         return str(kernel)
-    says = np.diff(partition.cells)[:, 0] * (1.0 if partition.shares is None else partition.shares)
+    says = np.ones(len(partition)) if record.frame else np.diff(partition.cells)[:, 0]
+    says = says * (1.0 if partition.shares is None else partition.shares)
     weights = np.average([_kernel_weights(record, k) for k in range(len(partition))], 0, says)
     named = [f"{one.name} {w:.0%}" for one, w in zip(kernel.CHOICES, weights, strict=True) if w]
     return f"auto ({', '.join(named)})"
@@ -165,10 +193,13 @@ def _setup(record: Record) -> dict[str, str]:
     facts = {"rows": f"{data.observations or len(data.y):,}"}
     if data.dropped:
         facts["rows"] += f", after dropping {data.dropped:,} with missing or infinite values"
-    if ignored := [name for name in data.axis.columns if name != data.axis.name]:
+    used, tiled = [axis.name for axis in data.axis.each], record.frame and record.frame.tiled
+    if ignored := [name for name in data.axis.columns if name not in used]:
         facts["ignored"] = f"{', '.join(ignored)} (constant)"
+    if record.frame:
+        facts["inputs"] = _inputs_text(record)
     if settings.likelihood != Gaussian():
-        approximate = settings.latent and settings.adaptation != "nuts"
+        approximate = settings.latent and (settings.adaptation != "nuts" or tiled)
         facts["likelihood"] = f"{settings.likelihood}{', by Laplace' * bool(approximate)}"
     facts["kernel"] = f"{_kernel_text(record)}, {settings.mean} mean"
     facts["priors"] = "; ".join(f"{name} {text}" for name, text in settings.prior_texts.items())
@@ -177,7 +208,9 @@ def _setup(record: Record) -> dict[str, str]:
     if data.axis.is_time:
         facts["unit of a"] = "1 / day"
     facts["experts"] = str(m)
-    if record.partition.shares is not None:
+    if tiled:
+        facts["experts"] += ", predicting tile by tile"
+    elif record.partition.shares is not None:
         wide = "wide and narrow ones averaged" if m > 1 else "chosen"
         facts["experts"] += f", {wide} by leave-one-out"
     elif len(record.scores) > 1:

@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from hbgp.adaptation.resolution import Resolved
+from hbgp.adaptation.resolution import Resolved, resolve
 from hbgp.errors import InputError
-from hbgp.priors import Prior
+from hbgp.hyperpriors import ModelWeights
+from hbgp.priors import Prior, PriorBinder, regularity_prior
+from hbgp.solvers.ladder import Ladder
 
 _FIRST_CELLS = 5
 _MOST_VALUES = 25
@@ -33,6 +35,33 @@ class Member:
     resolved: Resolved
 
 
+def members(
+    ladders: tuple[Ladder, ...],
+    bound: tuple[Prior, ...],
+    scale: float,
+    priors: PriorBinder,
+    rows: int,
+) -> list[Member]:
+    """One expert's tables."""
+    given = priors.given.get("regularity")
+    if given is None:
+        return [Member(math.nan, 1.0, resolve(ladders, bound, scale))]
+
+    def tabulate(log_regularity: float, rival: float) -> Resolved:
+        return resolve(
+            tuple(one.at_regularity(log_regularity) for one in ladders), bound, scale, rival
+        )
+
+    if isinstance(given, ModelWeights):
+        log_weights = given.log_weights(
+            priors.n * sum(one.sites.rows for one in ladders) / rows
+        ) * (not priors.flat)
+        found = over_values(np.array(given.values), log_weights, tabulate)
+        return [replace(found[0], weight=1.0)] if priors.flat else found
+    learn = best_value if priors.flat else over_prior
+    return learn(regularity_prior(given, priors.kernel), tabulate)
+
+
 def over_values(
     values: np.ndarray, log_prior: np.ndarray, tabulate: Tabulator, light: float = _LIGHT
 ) -> list[Member]:
@@ -40,7 +69,7 @@ def over_values(
     found: dict[float, Resolved] = {}
     for value in sorted(np.log(values), reverse=True):
         found[value] = tabulate(value, _bar(found) - np.ptp(log_prior))
-    return _members(found, dict(zip(np.log(values), log_prior, strict=True)), light)
+    return _weighed(found, dict(zip(np.log(values), log_prior, strict=True)), light)
 
 
 def over_prior(prior: Prior, tabulate: Tabulator) -> list[Member]:
@@ -58,14 +87,14 @@ def over_prior(prior: Prior, tabulate: Tabulator) -> list[Member]:
         for value in sorted(middles.keys() - found.keys(), reverse=True):  # smooth is cheap
             found[value] = tabulate(value, _bar(found))
         masses = {value: np.ptp(np.interp(cell, grid, cdf)) for value, cell in middles.items()}
-        members = _members(
+        weighed = _weighed(
             found, {value: math.log(mass + 1e-300) for value, mass in masses.items()}
         )
         improved = _improve(
-            cells, cells.index(middles[members[0].log_regularity]), members[0].weight, prior
+            cells, cells.index(middles[weighed[0].log_regularity]), weighed[0].weight, prior
         )
         if improved == cells or len(found) >= _MOST_VALUES:
-            return members
+            return weighed
         cells = improved
 
 
@@ -110,7 +139,7 @@ def _bar(found: dict[float, Resolved]) -> float:
     return max((part.log_evidence for part in found.values()), default=-math.inf) - _HOPELESS
 
 
-def _members(
+def _weighed(
     found: dict[float, Resolved], log_prior: dict[float, float], light: float = _LIGHT
 ) -> list[Member]:
     values = list(log_prior)

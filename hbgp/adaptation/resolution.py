@@ -17,7 +17,7 @@ from hbgp.solvers.ladder import Ladder, TooFineError
 _TOLERANCE = 0.02
 #: What a constant error counts for, when it counts. Most of it is then corrected.
 _OFFSET = 0.05
-_CHECKS = 16
+_CHECKS, _FEW_CHECKS = 16, 4
 _CHECKS_AT_THE_TOP = 5
 _TIGHTENINGS = 3
 
@@ -91,7 +91,8 @@ def resolve(
             tabulated = tabulate(evidence(level), priors, tolerance / 16**tightenings, thrifty)
             quadrature, log_evidence = tabulated.posterior.nodes(tabulated.intervals)
             table = tabulated.posterior.table
-            points = quadrature.resample(_CHECKS * (3 if searching else 1), rng)
+            checks = _FEW_CHECKS if ladders[0].solver(level).costly_scales else _CHECKS
+            points = quadrature.resample(3 * _CHECKS if searching else checks, rng)
             if searching:
                 points = points[np.argsort(table.log_evidence(points))[-_CHECKS_AT_THE_TOP:]]
                 if rival is not None:

@@ -62,6 +62,8 @@ class Job:
     sampling: Sampling
     rng: np.random.Generator
     map_chains: Callable[..., Any] = map
+    #: Whether NUTS samples a latent f too. If not, f is integrated out by Laplace's method.
+    sample_f: bool = True
 
 
 class Run(NamedTuple):
@@ -75,7 +77,7 @@ class Run(NamedTuple):
 def adapt(members: list[Member], job: Job) -> Adapted:
     """Apply a scheme to one expert's tables, one for each value of the regularity."""
     tables = [member.resolved for member in members]
-    if job.scheme == "nuts" and tables[0].ladders[0].latent:
+    if job.scheme == "nuts" and tables[0].ladders[0].latent and job.sample_f:
         adapted, source = _sample_latent(members, job)
     elif job.scheme == "nuts" and tables[0].tabulated:
         runs = [

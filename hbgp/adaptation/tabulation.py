@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from numpyro.distributions import LogNormal
 
 from hbgp.adaptation.brackets import NEGLIGIBLE, log_sum
 from hbgp.adaptation.quadrature import TablePosterior
@@ -113,6 +114,10 @@ def _scan_of_a(evidence: Evidence, prior: Prior) -> tuple[np.ndarray, tuple[floa
     low = np.log(0.1 / width)
     high = np.log(max(solver.sites.finest_scale() for solver in evidence.solvers))
     floor, ceiling = max(prior.low, low - _A_REACH), min(prior.high, high + _A_REACH)
+    if evidence.solvers[0].costly_scales and type(prior.distribution) is LogNormal:
+        median, sd = prior.log_moments
+        if sd <= _A_STEP:  # a narrow prior leaves no room for a second mode
+            low, high = median - 2.4 * _A_STEP, median + 2.4 * _A_STEP
     if floor >= ceiling:
         raise InputError("priors['a'] allows no value near the scale of x; check its units")
     low, high = max(floor, min(low, ceiling - 2)), min(ceiling, max(high, floor + 2))

@@ -3,13 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple, Protocol
+from typing import Any, ClassVar, NamedTuple, Protocol
 
 import numpy as np
 
+from hbgp.boxes import Boxes
 from hbgp.credible import Mixture
 from hbgp.nodes import Nodes
-from hbgp.partitions import Partition
+from hbgp.partitions import Partition, first_coordinate
 
 
 class Joined(NamedTuple):
@@ -82,6 +83,17 @@ class Rule(ABC):
     def reach(self, partition: Partition) -> np.ndarray:
         """The half-open interval outside which each expert has no say, as (m, 2)."""
         return np.tile([-np.inf, np.inf], (len(partition), 1))
+
+    def margin(self, boxes: Boxes) -> np.ndarray:
+        """With several inputs, how far beyond its cell each expert has a say."""
+        return np.full(len(boxes), np.inf)
+
+    def members(self, partition: Partition | Boxes, x: np.ndarray) -> dict[int, Any]:
+        """By each expert that has a say, where in `x`: a slice, or for boxes the indices."""
+        if isinstance(partition, Boxes):
+            return partition.near(x, self.margin(partition))
+        ends = np.searchsorted(first_coordinate(x), self.reach(partition))
+        return {k: slice(*ends[k]) for k in np.flatnonzero(ends[:, 0] < ends[:, 1]).tolist()}
 
     @abstractmethod
     def join(self, partition: Partition, experts: Sequence[Local], x: np.ndarray) -> Joined:

@@ -4,34 +4,43 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from hbgp.aggregation.base import Joined, Local, LocalStage, Rule, noise_variances
+from hbgp.boxes import Boxes
 from hbgp.credible import Mixture
 from hbgp.errors import require_positive
 from hbgp.partitions import Partition, first_coordinate
 
 _NEEDS_CELLS = "it weights each expert by the position of its cell"
 NEEDS_WHOLE_RANGE = "it averages experts that must each have seen the whole range of x"
-_MOST_COMPONENTS = 256
+_MOST_COMPONENTS, _FEW_COMPONENTS = 256, 32
+#: With several inputs, a blended expert fades out over this share of its cell's width.
+_FADE = 0.2
 #: A tree's experts share their rows, so their errors are large or small together. Each path's
 #: distance from the mean is multiplied by one of these, whose mean square is 1.
 _COMMON_SCALES = np.array([1.0, 1.6]) / np.sqrt((1 + 1.6**2) / 2)
 
 
 class _Share(NamedTuple):
-    """One expert's part in the points from `start` to `stop`."""
+    """One expert's part in some of the points."""
 
     expert: Local
-    start: int
-    stop: int
+    #: A slice along one input, or indices.
+    where: Any
     marginal: Mixture
     mean: np.ndarray
     u: np.ndarray
     #: In a tree, how far the mean is from the joined one. Their spread counts as uncertainty.
     dissent: np.ndarray
+
+    def within(self, run: slice) -> tuple[Any, Any]:
+        """Which of its own points lie in a run of all points, and where in that run."""
+        if not isinstance(self.where, slice):
+            return slice(None), self.where
+        return slice(run.start - self.where.start, run.stop - self.where.start), slice(None)
 
 
 @dataclass(frozen=True)
@@ -40,7 +49,7 @@ class Weighted(Rule):
 
     @abstractmethod
     def log_weight(
-        self, partition: Partition, k: int, x: np.ndarray, variance: np.ndarray
+        self, partition: Partition | Boxes, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
         """The log of expert k's u within its reach, up to a factor common to all experts."""
 
@@ -54,49 +63,57 @@ class Weighted(Rule):
         scales = _COMMON_SCALES if tree else np.ones(1)
 
         def marginals(noise: np.ndarray) -> Iterator[Mixture]:
-            ends = np.array([(share.start, share.stop) for share in shares])
+            if isinstance(partition, Boxes):
+                yield self._convolve(shares, slice(0, len(x)), noise, scales, _FEW_COMPONENTS)
+                return
+            ends = np.array([(share.where.start, share.where.stop) for share in shares])
             for start, stop in pairwise(np.unique(ends)):
-                active = np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1])).tolist()
-                yield self._convolve([shares[i] for i in active], start, stop, noise, scales)
+                active = [
+                    shares[i] for i in np.flatnonzero((ends[:, 0] <= start) & (stop <= ends[:, 1]))
+                ]
+                yield self._convolve(active, slice(start, stop), noise, scales, _MOST_COMPONENTS)
 
         def sample(count: int, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
             paths, noise = np.zeros((2, count, len(x)))
             scale = rng.choice(scales, (count, 1))
-            for expert, start, stop, _, mean, u, dissent in shares:
-                local, local_noise = expert.paths(x[start:stop], count, rng)
+            for expert, where, _, mean, u, dissent in shares:
+                local, local_noise = expert.paths(x[where], count, rng)
                 if dissent.any():
                     local = local + rng.standard_normal((count, 1)) * dissent
-                paths[:, start:stop] += u * mean + scale * self.spread(u) * (local - mean)
-                noise[:, start:stop] += u * local_noise
+                paths[:, where] += u * mean + scale * self.spread(u) * (local - mean)
+                noise[:, where] += u * local_noise
             return paths, noise
 
         return Joined(marginals, sample)
 
     def _shares(
-        self, partition: Partition, experts: Sequence[Local], x: np.ndarray
+        self, partition: Partition | Boxes, experts: Sequence[Local], x: np.ndarray
     ) -> list[_Share]:
-        shares, log_total = [], np.full(len(x), -np.inf)
-        along = first_coordinate(x)
-        ends = np.searchsorted(along, self.reach(partition))
-        for k in np.flatnonzero(ends[:, 0] < ends[:, 1]).tolist():
-            start, stop = ends[k]
-            marginal = experts[k].marginal(x[start:stop])
+        boxed, members = isinstance(partition, Boxes), self.members(partition, x)
+
+        def share(k: int, where: Any) -> _Share:
+            marginal = experts[k].marginal(x[where])
             mean, variance = marginal.moments()
-            log_u = self.log_weight(partition, k, along[start:stop], variance)
-            log_total[start:stop] = np.logaddexp(log_total[start:stop], log_u)
-            shares.append(_Share(experts[k], start, stop, marginal, mean, log_u, 0 * mean))
-        shares = [s._replace(u=np.exp(s.u - log_total[s.start : s.stop])) for s in shares]
+            own = x[where] if boxed else first_coordinate(x[where])
+            log_u = self.log_weight(partition, k, own, variance)
+            return _Share(experts[k], where, marginal, mean, log_u, 0 * mean)
+
+        spread = partition.map if isinstance(partition, Boxes) else map
+        shares, log_total = [*spread(share, members, members.values())], np.full(len(x), -np.inf)
+        for one in shares:
+            log_total[one.where] = np.logaddexp(log_total[one.where], one.u)
+        shares = [one._replace(u=np.exp(one.u - log_total[one.where])) for one in shares]
         if partition.shares is None:
             return shares
         joined = np.zeros(len(x))
-        for share in shares:
-            joined[share.start : share.stop] += share.u * share.mean
-        return [s._replace(dissent=s.mean - joined[s.start : s.stop]) for s in shares]
+        for one in shares:
+            joined[one.where] += one.u * one.mean
+        return [one._replace(dissent=one.mean - joined[one.where]) for one in shares]
 
     def _convolve(
-        self, shares: list[_Share], start: int, stop: int, noise: np.ndarray, scales: np.ndarray
+        self, shares: list[_Share], run: slice, noise: np.ndarray, scales: np.ndarray, most: int
     ) -> Mixture:
-        """The law of the weighted sum of independent mixtures.
+        """The law of the weighted sum of independent mixtures, on a run of the points.
 
         All combinations of components would be too many. The experts' components, which come in
         random order, are laid side by side instead, and the result is scaled to the exact mean
@@ -104,26 +121,26 @@ class Weighted(Rule):
         """
         steps = [np.cumsum(share.marginal.weights)[:-1] for share in shares]
         edges = np.unique(np.round(np.concatenate([[0.0, 1.0], *steps]), 12))
-        most = max(_MOST_COMPONENTS, *(len(step) + 1 for step in steps))
+        most = max(most, *(len(step) + 1 for step in steps))
         if len(edges) > most + 1:
             edges = np.linspace(0, 1, most + 1)
         weights, middles = np.diff(edges), (edges[1:] + edges[:-1]) / 2
-        offsets, variances, noises = np.zeros((3, len(weights), stop - start))
-        mean, variance = np.zeros((2, stop - start))
+        offsets, variances, noises = np.zeros((3, len(weights), run.stop - run.start))
+        (mean, variance), noisy = np.zeros((2, run.stop - run.start)), noise.any()
         for share, step in zip(shares, steps, strict=True):
-            part = slice(start - share.start, stop - share.start)
+            part, into = share.within(run)
             u, v = share.u[part], self.spread(share.u[part])
             offset = v * (share.marginal.means[:, part] - share.mean[part])
             within = v**2 * (share.marginal.variances[:, part] + share.dissent[part] ** 2)
             chosen = np.searchsorted(step, middles)
-            offsets += offset[chosen]
-            variances += within[chosen]
-            mean += u * share.mean[part]
-            variance += share.marginal.weights @ (within + offset**2)
-            if noise.any():
-                own = u * noise[start:stop] * noise_variances(share.expert.condensed)
-                noises += own[chosen]
-                variance += share.marginal.weights @ own
+            offsets[:, into] += offset[chosen]
+            variances[:, into] += within[chosen]
+            mean[into] += u * share.mean[part]
+            variance[into] += share.marginal.weights @ (within + offset**2)
+            if noisy:
+                own = u * noise[run][into] * noise_variances(share.expert.condensed)
+                noises[:, into] += own[chosen]
+                variance[into] += share.marginal.weights @ own
         offsets -= weights @ offsets
         correction = variance / (weights @ (variances + noises + offsets**2))
         return Mixture(
@@ -131,6 +148,11 @@ class Weighted(Rule):
             mean + np.sqrt(correction) * np.vstack([scale * offsets for scale in scales]),
             correction * np.vstack([scale**2 * variances + noises for scale in scales]),
         )
+
+
+def _log_fade(t: np.ndarray) -> np.ndarray:
+    """A weight that rises from 0 to 1 as t does, with a smooth root."""
+    return np.asarray(2 * np.log(np.sin(np.pi / 2 * t * t * (3 - 2 * t)) + 1e-100))
 
 
 @dataclass(frozen=True)
@@ -148,14 +170,19 @@ class Blend(Weighted):
     def reach(self, partition: Partition) -> np.ndarray:
         return partition.windows(overlap=True)
 
+    def margin(self, boxes: Boxes) -> np.ndarray:
+        return _FADE * boxes.widths
+
     def log_weight(
-        self, partition: Partition, k: int, x: np.ndarray, variance: np.ndarray
+        self, partition: Partition | Boxes, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
+        if isinstance(partition, Boxes):
+            return _log_fade(1 - partition.outside(k, x) / (_FADE * partition.widths[k]))
         knots = np.insert(partition.windows(overlap=True)[k], 1, partition.centers[k])
         inner = np.isfinite(knots)
         t = np.interp(x, knots[inner], np.array([0.0, 1.0, 0.0])[inner])
         log_share = 0.0 if partition.shares is None else np.log(partition.shares[k])
-        return np.asarray(log_share + 2 * np.log(np.sin(np.pi / 2 * t * t * (3 - 2 * t)) + 1e-100))
+        return np.asarray(log_share + _log_fade(t))
 
     def spread(self, u: np.ndarray) -> np.ndarray:
         return np.sqrt(u)
@@ -171,8 +198,11 @@ class Glue(Weighted):
     def reach(self, partition: Partition) -> np.ndarray:
         return partition.windows(overlap=False)
 
+    def margin(self, boxes: Boxes) -> np.ndarray:
+        return np.zeros(len(boxes))
+
     def log_weight(
-        self, partition: Partition, k: int, x: np.ndarray, variance: np.ndarray
+        self, partition: Partition | Boxes, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
         return np.zeros(len(x))
 
@@ -197,8 +227,10 @@ class Exponential(Weighted):
         return np.asarray(reach)
 
     def log_weight(
-        self, partition: Partition, k: int, x: np.ndarray, variance: np.ndarray
+        self, partition: Partition | Boxes, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
+        if isinstance(partition, Boxes):
+            return np.asarray(-self.rho * partition.squared_offset(k, x) - np.log(variance))
         offset = (x - partition.centers[k]) / np.diff(partition.cells[k])
         return np.asarray(-self.rho * offset**2 - np.log(variance))
 
@@ -210,7 +242,7 @@ class InverseVariance(Weighted):
     partitions: ClassVar[tuple[str, ...]] = ("equal_width", "equal_count", "random")
 
     def log_weight(
-        self, partition: Partition, k: int, x: np.ndarray, variance: np.ndarray
+        self, partition: Partition | Boxes, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
         return -np.log(variance)
 
@@ -223,7 +255,7 @@ class Naive(Weighted):
     partition_reason: ClassVar[str] = NEEDS_WHOLE_RANGE
 
     def log_weight(
-        self, partition: Partition, k: int, x: np.ndarray, variance: np.ndarray
+        self, partition: Partition | Boxes, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
         return np.zeros(len(x))
 

@@ -41,6 +41,7 @@ class Automatic(Kernel):
     )
     #: What stands in wherever a single kernel is needed.
     SINGLE: ClassVar[Kernel] = Matern(2.5)
+    stationary: ClassVar[bool] = True
 
     def cov(self, x1: Any, x2: Any, a: Any) -> Any:
         return self.SINGLE.cov(x1, x2, a)

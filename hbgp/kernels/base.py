@@ -30,6 +30,8 @@ class Kernel(ABC):
 
     #: Whether rescaling x only rescales the amplitude, which is then fixed by default.
     self_similar: ClassVar[bool] = False
+    #: Whether it depends on the distance alone. With several inputs, others are tensor products.
+    stationary: ClassVar[bool] = False
     #: Whether a has a meaning. Where it has none, `cov` ignores it and `fit` fixes it.
     has_scale: ClassVar[bool] = True
     #: The open interval of values that `with_regularity` accepts.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import lru_cache
 from math import comb, factorial, log, sqrt
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -18,6 +18,8 @@ _MARKOV = (0.5, 1.5, 2.5, 3.5)
 @dataclass(frozen=True)
 class SquaredExponential(Kernel):
     """``exp(-a² r² / 2)`` at distance r."""
+
+    stationary: ClassVar[bool] = True
 
     def cov(self, x1: Any, x2: Any, a: Any) -> Any:
         scaled = a * (x1 - x2)
@@ -40,6 +42,7 @@ class Matern(Kernel):
     """
 
     nu: float = 2.5
+    stationary: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         require_positive("Matern: nu", self.nu)

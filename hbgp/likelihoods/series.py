@@ -27,6 +27,10 @@ def read_series(x: Any, y: Any, step: float, drop_missing: bool) -> Data:
         data = Data(step * np.arange(len(values)), values, Axis(), axis.name, 0)
     else:
         given = read_data(x, y, drop_missing)
+        if given.x.ndim > 1:
+            raise InputError(
+                f"x must be one column, the times of the series, not {given.axis.name}"
+            )
         order = np.argsort(given.x)
         data = Data(given.x[order], given.y[order], given.axis, given.y_name, given.dropped)
     if len(data.y) < _SHORTEST or np.ptp(data.y) == 0:

@@ -30,6 +30,8 @@ class Solver(ABC):
     capacity: ClassVar[int]
     #: Whether paths are cheap for many different sets of hyperparameters.
     cheap_paths: ClassVar[bool]
+    #: Whether each value of a costs so much that scans and checks should take few.
+    costly_scales: ClassVar[bool] = False
 
     @property
     def freedom(self) -> float:

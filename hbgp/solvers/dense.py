@@ -9,7 +9,7 @@ import scipy.linalg
 
 from hbgp.solvers.base import Solver
 
-_ROUNDING = 4e-16
+ROUNDING = 4e-16
 _BLOCK_CELLS = 2**20
 _PIVOTS = 256
 
@@ -76,15 +76,28 @@ class DenseSolver(Solver):
             paths[:, members] = mean + np.tensordot(noise_sd[members, None] * normals, root, 1)
         return paths
 
-    def mean_and_root(self, a: float, ratio: float, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def mean_and_root(
+        self, a: float, ratio: float, x: np.ndarray, anchors: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The mean of f, and a matrix R of low rank with covariance ``R.T @ R``.
 
         A pivoted Cholesky factorisation by blocks, which never forms a large covariance. It stops
         when it has all but 1e-8 of the variance at every point, or when only rounding is left.
+
+        R begins with a row for each of the `anchors`, by the symmetric root of their covariance.
+        Solvers that agree near some anchors then turn the same normals into the same f there.
         """
-        mean, variance, covariance = self.conditioner(a, ratio)(x)
-        unit = np.sqrt(1e-8 * variance + 4 * _ROUNDING * ratio * self.kernel.cov(x, x, a))
-        root, left = np.empty((0, len(x))), variance / unit**2
+        condition, root = self.conditioner(a, ratio), np.empty((0, len(x)))
+        mean, variance, covariance = condition(x)
+        if anchors is not None:
+            both = condition(np.concatenate([anchors, x]))[2](np.arange(len(anchors)))
+            variances, axes = np.linalg.eigh(both[:, : len(anchors)])
+            floor = 1e-8 * variances[-1] + 1e3 * ROUNDING * ratio
+            gains = (variances > floor) / np.sqrt(np.maximum(variances, floor))
+            root = (axes * gains) @ axes.T @ both[:, len(anchors) :]
+        unit = np.sqrt(1e-8 * variance + 4 * ROUNDING * ratio * self.kernel.cov(x, x, a))
+        root = root / unit
+        left = variance / unit**2 - np.sum(root**2, axis=0)
         while left.max() > 1:
             block, tolerance = np.flatnonzero(left > 1), 1.0
             if len(block) > _PIVOTS:  # small pivots must wait for the large ones outside the block
@@ -107,7 +120,7 @@ class DenseSolver(Solver):
         x, weight = self.sites.x, self.sites.weight
         lapack = scipy.linalg.lapack
         matrix = self.kernel.cov(x[:, None], x, a)
-        tolerance = 10 * _ROUNDING * matrix.diagonal().max()
+        tolerance = 10 * ROUNDING * matrix.diagonal().max()
         factor, pivots, rank, _ = lapack.dpstrf(matrix.T, tol=tolerance, lower=1, overwrite_a=1)
         order = pivots - 1
         columns = np.column_stack([np.tril(factor[:, :rank]), self.sites.y[order]])
@@ -125,7 +138,7 @@ class DenseSolver(Solver):
         sites, cov = self.sites, self.kernel.cov
         root = np.sqrt(sites.weight)
         matrix = cov(sites.x[:, None], sites.x, a) * np.outer(ratio * root, root)
-        matrix.flat[:: len(sites) + 1] += 1 + 50 * _ROUNDING * matrix.diagonal()
+        matrix.flat[:: len(sites) + 1] += 1 + 50 * ROUNDING * matrix.diagonal()
         factor = np.linalg.cholesky(matrix)
 
         def whiten(rows: np.ndarray) -> np.ndarray:
@@ -140,7 +153,7 @@ class DenseSolver(Solver):
             cross = whiten(ratio * cov(x[:, None], sites.x, a))
             unexplained = 1 - cross @ ones
             prior = ratio * cov(x, x, a)
-            variance = np.maximum(prior - np.einsum("ij,ij->i", cross, cross), _ROUNDING * prior)
+            variance = np.maximum(prior - np.einsum("ij,ij->i", cross, cross), ROUNDING * prior)
 
             def covariance(rows: np.ndarray) -> np.ndarray:
                 shared = np.outer(level_variance * unexplained[rows], unexplained)

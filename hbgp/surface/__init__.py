@@ -1,0 +1,1 @@
+"""Fits with several inputs: their metric, their cells, and the windows that they predict from."""

@@ -1,0 +1,114 @@
+"""Experts that predict tile by tile, each tile from a window of its own."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hbgp.credible import Mixture
+from hbgp.kernels.lifted import Radial
+from hbgp.nodes import Nodes
+from hbgp.parallel import lazy
+from hbgp.solvers import DenseSolver
+from hbgp.solvers.accuracy import conditional, gap
+from hbgp.solvers.base import Scaling
+from hbgp.solvers.batched import Points
+from hbgp.surface.windows import Windows
+
+#: How far more nodes may move the mean or the sd of f, as a share of that sd.
+_TOLERANCE = 0.1
+_DEEPEST = 3
+_PROBES = 16
+
+
+@dataclass(frozen=True)
+class TiledExpert:
+    """An expert's posterior of the hyperparameters, condensed once for all its tiles."""
+
+    windows: Windows
+    nodes: Nodes
+    #: The node of the tile on which the condensation is checked.
+    sample: int
+
+    @lazy
+    def parts(self) -> list[tuple[float | None, Nodes]]:
+        """For each log regularity, a few nodes, whose weights sum to its probability."""
+        points, weights = self.nodes.points, self.nodes.weights
+        if points.shape[1] == 3:
+            return [(None, self._condensed(None, self.nodes, 1.0))]
+        parts: list[tuple[float | None, Nodes]] = []
+        for value in np.unique(points[:, 3]):
+            own = points[:, 3] == value
+            say = weights[own].sum()
+            few = self._condensed(value, Nodes(points[own, :3], weights[own] / say), say)
+            parts.append((value, Nodes(few.points, say * few.weights)))
+        return parts
+
+    def solver(self, node: int, regularity: float | None, nodes: Nodes) -> DenseSolver:
+        """For one tile's window, whose coarse level suits the mean of `nodes`."""
+        cloud, latent = self.windows.cloud, self.windows.cloud.rows.settings.latent
+        kernel = cloud.kernel
+        kernel = kernel if regularity is None else kernel.with_regularity(np.exp(regularity))
+        averaged = isinstance(kernel, Radial) and not (latent and latent.linear_range is None)
+        a, amplitude, noise = np.exp(nodes.mean() / nodes.weights.sum())
+        ratio = (amplitude / noise) ** 2 * (self._information if latent else 1.0)
+        profile = kernel.profile if isinstance(kernel, Radial) and averaged else None
+        ladder = cloud.ladder(self.windows.with_coarse(node, profile, a, min(ratio, 1e14)))
+        solver = (ladder if regularity is None else ladder.at_regularity(regularity)).solver(0)
+        assert isinstance(solver, DenseSolver)
+        return solver
+
+    @lazy
+    def _information(self) -> float:
+        """Of a latent f, in a unit of weight."""
+        points = self._own_points
+        return self.windows.cloud.ladder(points).solver(0).information / points.weight.sum()
+
+    @property
+    def _own_points(self) -> Points:
+        cloud = self.windows.cloud
+        return cloud.points(np.arange(*cloud.tree.spans[self.sample]))
+
+    def _condensed(self, regularity: float | None, nodes: Nodes, say: float) -> Nodes:
+        """The fewest nodes whose predictions more do not change. With many rows, one will do."""
+        if len(nodes) == 1:
+            return nodes
+        solver, probes = self.solver(self.sample, regularity, nodes), self._own_points
+        x, few = probes.probes(_PROBES), Nodes.equal(nodes.mean()[None])
+        before = conditional(solver, x, few, 1.0)
+        for depth in range(_DEEPEST + 1):
+            more = nodes.condense(depth)
+            current = conditional(solver, x, more, 1.0)
+            if say**0.5 * gap(before, current) <= _TOLERANCE:
+                break
+            few, before = more, current
+        return few
+
+
+@dataclass(frozen=True)
+class Tile:
+    """An `aggregation.base.Local`. Its window is found afresh each time, so memory is bounded."""
+
+    expert: TiledExpert
+    node: int
+
+    @property
+    def condensed(self) -> Nodes:
+        parts = [nodes for _, nodes in self.expert.parts]
+        return Nodes(np.vstack([p.points for p in parts]), np.hstack([p.weights for p in parts]))
+
+    def marginal(self, x: np.ndarray) -> Mixture:
+        parts = [conditional(solver, x, nodes, 1.0) for solver, nodes in self._solvers()]
+        means, variances = (np.vstack([vars(p)[k] for p in parts]) for k in ("means", "variances"))
+        return Mixture(self.condensed.weights, means, variances)
+
+    def roots(self, x: np.ndarray, anchors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """For each condensed node, the mean and the root of `DenseSolver.mean_and_root`."""
+        for solver, nodes in self._solvers():
+            for a, ratio, variance in Scaling.of([solver]).arguments(nodes.points).T:
+                mean, root = solver.mean_and_root(a, ratio, x, anchors)
+                yield mean, np.sqrt(variance) * root
+
+    def _solvers(self) -> Iterator[tuple[DenseSolver, Nodes]]:
+        for regularity, nodes in self.expert.parts:
+            yield self.expert.solver(self.node, regularity, nodes), nodes

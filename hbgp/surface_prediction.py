@@ -1,0 +1,108 @@
+"""The joined posterior at new points with several inputs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hbgp.aggregation.base import Joined, noise_variances
+from hbgp.credible import Mixture
+from hbgp.nodes import Nodes
+from hbgp.parallel import executor
+from hbgp.prediction import LatentPosterior
+from hbgp.surface.cloud import Cloud
+
+#: Points at a time, times the normal components that all experts together have at any one.
+_CHUNK = 2**23
+_ANCHORS = 192
+_TILES_AT_A_TIME = 16
+
+
+class SurfacePosterior(LatentPosterior):
+    """Points are taken in the tree's order, so that a chunk of them needs few of the windows."""
+
+    def __init__(
+        self,
+        cloud: Cloud,
+        experts: Sequence[Any],
+        x: np.ndarray,
+        noisy: bool,
+        paths: int,
+        workers: int | None,
+    ) -> None:
+        self._cloud = cloud
+        super().__init__(cloud.rows, cloud.tiles, experts, x, noisy, paths, workers)  # type: ignore[arg-type]
+
+    def _arrange(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        x, position = np.unique(x, return_inverse=True, axis=0)
+        z, tiles = self._cloud.frame.metric(x), self._cloud.tiles
+        if self._cloud.owner is not None:
+            return z, position
+        order = np.concatenate(list(tiles.near(z, np.zeros(len(tiles))).values()))
+        return z[order], np.argsort(order)[position]
+
+    def _chunk(self, crowd: int, components: int) -> int:
+        return max(_CHUNK // (crowd * max(components, 8)), 512)
+
+    def _join(self, x: np.ndarray) -> Joined:
+        with executor(self._workers) as run:
+            return self._rule.join(replace(self._cloud.tiles, map=run), self._experts, x)  # type: ignore[arg-type]
+
+    def pointwise(
+        self,
+        statistic: Callable[[Mixture], np.ndarray],
+        tolerance: Callable[[np.ndarray], np.ndarray] | None = None,
+    ) -> np.ndarray:
+        chunks = np.split(self._x, range(self._step, len(self._x), self._step))
+        parts = [self._of_chunk(statistic, x) for x in chunks]
+        return np.concatenate(parts, axis=1)[:, self._position]
+
+    def _draws(self, count: int, key: tuple[int, ...]) -> np.ndarray:
+        """Tiles draw f at some anchors from the same normals, which carries long-range errors."""
+        if not self._cloud.frame.tiled:
+            return super()._draws(count, key)
+        x, tiles, rng = self._x, self._cloud.tiles, self._layout.rng
+        anchors, near = _spread_out(x), self._rule.members(tiles, x)
+        common = rng("anchors", *key).standard_normal((count, len(anchors)))
+        weights, total = {}, np.zeros(len(x))
+        for k, points in near.items():
+            weights[k] = np.exp(self._rule.log_weight(tiles, k, x[points], x))  # type: ignore[attr-defined]
+            total[points] += weights[k]
+
+        def draw(k: int) -> tuple[np.ndarray, np.ndarray]:
+            tile: Any = self._experts[k]
+            u, nodes = weights[k] / total[near[k]], tile.condensed
+            numbered = Nodes(np.arange(len(nodes)), nodes.weights)
+            chosen = numbered.resample(count, rng("nodes", tile.expert.sample, *key))
+            part, own = np.empty((count, len(u))), rng("tile", k, *key)
+            for i, (mean, root) in enumerate(tile.roots(x[near[k]], anchors)):
+                shared, rest = np.split(root, [len(anchors)])
+                normals = own.standard_normal((np.sum(chosen == i), len(rest)))
+                part[chosen == i] = u * (mean + common[chosen == i] @ shared)
+                part[chosen == i] += np.sqrt(u) * (normals @ rest)
+            return part, u * (nodes.weights @ noise_variances(nodes))
+
+        paths, noise, order = np.zeros((len(x), count)), np.zeros(len(x)), list(near)
+        with executor(self._workers) as run:
+            for start in range(0, len(order), _TILES_AT_A_TIME):
+                some = order[start : start + _TILES_AT_A_TIME]
+                for k, (part, variance) in zip(some, run(draw, some), strict=True):
+                    paths[near[k]] += part.T
+                    noise[near[k]] += variance
+        paths = paths[self._position].T
+        paths += self._layout.center
+        if self._noisy:
+            sd, noises = np.sqrt(noise[self._position]), rng("noise", *key)
+            for path in paths:
+                path += sd * noises.standard_normal(len(sd))
+        return paths
+
+
+def _spread_out(x: np.ndarray) -> np.ndarray:
+    """Some of the points, each as far as can be from those before."""
+    chosen, gaps = [0], np.full(len(x), np.inf)
+    while len(chosen) < min(_ANCHORS, len(x)):
+        gaps = np.minimum(gaps, np.sum((x - x[chosen[-1]]) ** 2, axis=1))
+        chosen.append(int(gaps.argmax()))
+    return x[chosen]
