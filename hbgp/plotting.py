@@ -1,6 +1,7 @@
-"""The picture of a fit: the curve with its uncertainty, and the local scale below it."""
+"""The picture of a fit. For one input: the curve with its uncertainty, above the local scale."""
 
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, cast
 
 import matplotlib.dates as mdates
 import numpy as np
@@ -10,22 +11,33 @@ from matplotlib.colors import LinearSegmentedColormap, LogNorm, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
-from hbgp.errors import InputError, require_positive
+from hbgp.effect_plot import MOST_PANELS, by_relevance, draw_effects
+from hbgp.errors import InputError, require_choice, require_positive
 from hbgp.likelihoods import Density, Drift, Spectrum
+from hbgp.map_plot import draw_maps
+from hbgp.panels import CURVE, DATA, SCALE, epoch_shift, response
 from hbgp.transition_plot import draw_transition
 
 if TYPE_CHECKING:
     from hbgp.result import Fit
+    from hbgp.surface_result import SurfaceFit
 
-_CURVE, _SCALE, _DATA = "#1864ab", "#d9480f", "#343a40"
 _MOST_MARKERS = 30_000
 _MOST_POINTS = 15_000
 _POINTS_PER_LENGTH = 8
 _PATH_VALUES = 2_000_000
 
 
-def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> Figure:
-    """Draw the data, the posterior of the response, and each expert's scale a.
+def plot_fit(
+    fit: "Fit",
+    level: float = 0.95,
+    figure: Figure | None = None,
+    inputs: str | Sequence[str] | None = None,
+) -> Figure:
+    """Draw the data and the posterior of the response.
+
+    One input gives the curve above each expert's scale a. Two give maps of the data, the mean,
+    the sd and the local scale. More give an effect plot for each of the twelve most relevant.
 
     Parameters
     ----------
@@ -35,24 +47,51 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
     figure : matplotlib.figure.Figure, optional
         An empty figure to draw on. By default pyplot makes one, so that it shows in a notebook
         and with ``plt.show()``.
+    inputs : sequence of str, optional
+        Names of inputs: two for maps, or any other number for their effects. The rest are held
+        at the row nearest the medians.
 
     Returns
     -------
     matplotlib.figure.Figure
-        With two axes: the curve, and the scale. For a transition density the first is a heat
-        map, and further axes hold slices through it and the colour bar.
+        For one input it has two axes: the curve, and the scale. For a transition density the
+        first is a heat map, and further axes hold slices through it and the colour bar. Maps
+        come before their colour bars, and effects before the chart of relevance.
     """
     require_positive("level", level, below=1)
-    cells = np.clip(fit.cells, *_shown_range(fit))
-    scales = fit.quantiles("a", [(1 - level) / 2, 0.5, (1 + level) / 2])
+    columns = _columns(fit, inputs)
     if figure is None:
         import matplotlib.pyplot as plt
 
         figure = plt.figure()
+    if fit.x.ndim == 1:
+        _draw_one_input(figure, fit, level)
+    elif len(columns) == 2:
+        draw_maps(figure, cast("SurfaceFit", fit), columns)
+    else:
+        draw_effects(figure, cast("SurfaceFit", fit), columns, level)
+    return figure
+
+
+def _columns(fit: "Fit", inputs: str | Sequence[str] | None) -> list[int]:
+    """Return the columns of `fit.x` to draw."""
+    known = [axis.name for axis in fit.inputs]
+    if inputs is None and len(known) > 2:
+        return by_relevance(cast("SurfaceFit", fit))[:MOST_PANELS]
+    if inputs is None:
+        return list(range(len(known)))
+    names = [str(name) for name in (inputs if np.ndim(inputs) else [inputs])]
+    if not 1 <= len(set(names)) == len(names) <= MOST_PANELS:
+        raise InputError(f"inputs must hold 1 to {MOST_PANELS} different names, not {inputs!r}")
+    return [known.index(require_choice("each of inputs", name, known)) for name in names]
+
+
+def _draw_one_input(figure: Figure, fit: "Fit", level: float) -> None:
+    cells = np.clip(fit.cells, *_shown_range(fit))
+    scales = fit.quantiles("a", [(1 - level) / 2, 0.5, (1 + level) / 2])
     figure.set_size_inches(10, 6)
     figure.set_layout_engine("constrained")
-    # The fit counts days from 1970; matplotlib counts them from an epoch that users can move.
-    shift = mdates.date2num(np.datetime64("1970-01-01")) if fit.axis.is_time else 0.0
+    shift = epoch_shift(fit, 0)
     percent = f"{100 * level:.10g}%"
     if fit.transitions is None:
         top, bottom = figure.subplots(2, sharex=True, height_ratios=[3, 1])
@@ -78,7 +117,6 @@ def plot_fit(fit: "Fit", level: float = 0.95, figure: Figure | None = None) -> F
             line.set_markersize(5)
         axes.spines[["top", "right"]].set_visible(False)
         axes.margins(x=0.01)
-    return figure
 
 
 def _shown_range(fit: "Fit") -> tuple[float, float]:
@@ -94,10 +132,7 @@ def _draw_curve(
 ) -> None:
     # The largest deviation of a long path varies little, so fewer paths fix the band's width.
     paths = min(max(_PATH_VALUES // len(grid), round(10 / (1 - level))), 2000)
-    try:
-        posterior = fit.predict(fit.axis.decode(grid), "response", paths=paths)
-    except InputError:  # a likelihood of the user's own may have no mean
-        posterior = fit.predict(fit.axis.decode(grid), paths=paths)
+    posterior = response(fit, fit.axis.decode(grid), paths=paths)
     interval = posterior.interval(level)
     band = posterior.band(level) if posterior.has_paths else None
 
@@ -106,14 +141,14 @@ def _draw_curve(
     else:
         _draw_data(axes, fit.x + shift, fit.y)
     width = min(1.1, 3000 / len(grid))  # a thick line through a rough curve is a solid block
-    axes.plot(grid + shift, posterior.mean, color=_CURVE, linewidth=width, label="posterior mean")
+    axes.plot(grid + shift, posterior.mean, color=CURVE, linewidth=width, label="posterior mean")
     for edges, alpha, name in (
         (interval, 0.35, "pointwise interval"),
         (band, 0.15, "simultaneous band"),
     ):
         if edges is not None:
             label = f"{percent} {name}"
-            axes.fill_between(grid + shift, *edges, color=_CURVE, alpha=alpha, lw=0, label=label)
+            axes.fill_between(grid + shift, *edges, color=CURVE, alpha=alpha, lw=0, label=label)
     if isinstance(fit.likelihood, Spectrum):
         axes.set_yscale("log")
     if isinstance(fit.likelihood, Drift):  # single increments are mostly noise, and would hide it
@@ -138,7 +173,7 @@ def _grid(cells: np.ndarray, scales: np.ndarray, rows: int) -> np.ndarray:
 def _draw_data(axes: Axes, x: np.ndarray, y: np.ndarray) -> None:
     if len(x) <= _MOST_MARKERS:
         size = float(np.clip(80 / np.sqrt(len(x)), 1.2, 5))
-        axes.plot(x, y, "o", color=_DATA, ms=size, mew=0, alpha=0.6, zorder=0.5, label="data")
+        axes.plot(x, y, "o", color=DATA, ms=size, mew=0, alpha=0.6, zorder=0.5, label="data")
         return
     # Markers would be slow and merge into a block; counts show every row, outliers included.
     counts, x_edges, y_edges = np.histogram2d(x, y, bins=(500, 220))
@@ -157,7 +192,7 @@ def _draw_histogram(axes: Axes, fit: "Fit", shift: float) -> None:
     even = np.linspace(edges[first], edges[last + 1], 36)
     kept = np.unique(np.abs(edges - even[:, None]).argmin(axis=1))
     heights = np.add.reduceat(widths * fit.y, kept[:-1]) / np.diff(edges[kept])
-    axes.stairs(heights, edges[kept] + shift, color=_DATA, alpha=0.6, label="histogram")
+    axes.stairs(heights, edges[kept] + shift, color=DATA, alpha=0.6, label="histogram")
 
 
 def _draw_scales(
@@ -165,14 +200,14 @@ def _draw_scales(
 ) -> None:
     """Each expert's a over its cell, as strongly as it has a say."""
     lower, median, upper = scales
-    axes.hlines(median, cells[:, 0], cells[:, 1], to_rgba_array(_SCALE, shares).tolist())
-    axes.plot([], [], color=_SCALE, label="a of each expert (larger is rougher)")
+    axes.hlines(median, cells[:, 0], cells[:, 1], to_rgba_array(SCALE, shares).tolist())
+    axes.plot([], [], color=SCALE, label="a of each expert (larger is rougher)")
     if np.any(upper > lower):
         corners = np.dstack([cells[:, [0, 1, 1, 0]], scales[[0, 0, 2, 2]].T])
-        shades = to_rgba_array(_SCALE, 0.2 * shares)
+        shades = to_rgba_array(SCALE, 0.2 * shares)
         boxes = PolyCollection(list(corners), facecolors=shades)
         axes.add_collection(boxes)
-        axes.fill([], [], color=_SCALE, alpha=0.2, linewidth=0, label=f"{percent} interval")
+        axes.fill([], [], color=SCALE, alpha=0.2, linewidth=0, label=f"{percent} interval")
     axes.set_yscale("log")
     axes.set_ylim(lower.min() / 1.15, upper.max() * 1.15)
     if upper.max() < 10 * lower.min():
