@@ -5,14 +5,14 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from hbgp.cli.arguments import build_parser
+from hbgp.cli.arguments import parse_arguments
 from hbgp.errors import InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command line and return its exit status: 0, or 2 after one line on bad input."""
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments = parse_arguments(sys.argv[1:] if argv is None else argv)
         # Imported after parsing, so that help and usage errors do not wait for pandas.
         from hbgp.cli import commands
 

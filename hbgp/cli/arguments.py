@@ -1,13 +1,15 @@
 """The options of each command."""
 
 import argparse
+from collections.abc import Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import NoReturn
 
 import hbgp
 from hbgp.errors import InputError
 
-_LARGEST = 50_000_000
+LARGEST = 50_000_000
 
 
 class _Parser(argparse.ArgumentParser):
@@ -15,8 +17,36 @@ class _Parser(argparse.ArgumentParser):
         raise InputError(f"{message}; see `{self.prog} --help`")
 
 
-def build_parser() -> argparse.ArgumentParser:
-    """Return the parser. A model option that is not given is absent, so `hbgp.fit` decides."""
+def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
+    """Parse a command line. A model option that is not given is absent, so `hbgp.fit` decides."""
+    parser, words = _build_parser(), list(argv)
+    arguments = parser.parse_args(words)
+    if (absent := _absent_paths(arguments)) and "--x" in words:
+        # --x takes every word up to the next option, so it gives back the paths among them.
+        start = words.index("--x")
+        taken = list(takewhile(lambda word: not word.startswith("-"), words[start + 1 :]))
+        if names := taken[: max(len(taken) - len(absent), 1)]:
+            words[start : start + 1 + len(names)] = [f"--x={name}" for name in names]
+        arguments = parser.parse_args(words)
+    if absent := _absent_paths(arguments):
+        raise InputError(f"{absent[0]}; see `hbgp {arguments.command} --help`")
+    return arguments
+
+
+def _absent_paths(arguments: argparse.Namespace) -> list[str]:
+    """Return a complaint for each path that the command needs and lacks."""
+    if arguments.command == "fit":
+        return [] if arguments.file else ["the FILE to fit is required"]
+    if arguments.command != "predict":
+        return []
+    needs = {
+        "the saved fit, FIT.nc, is required": arguments.fit,
+        "give either a FILE of new inputs or --grid N": arguments.file or arguments.grid,
+    }
+    return [complaint for complaint, given in needs.items() if not given]
+
+
+def _build_parser() -> argparse.ArgumentParser:
     parser = _Parser(prog="hbgp", description=hbgp.__doc__, epilog="A first try: hbgp demo")
     parser.add_argument("--version", action="version", version=f"hbgp {hbgp.__version__}")
     commands = parser.add_subparsers(dest="command", required=True)
@@ -29,25 +59,30 @@ def build_parser() -> argparse.ArgumentParser:
         "--out", type=Path, default="hbgp-demo", metavar="DIR", help="default: %(default)s"
     )
 
-    fit = command("fit", "Fit one column of a CSV file against another.")
-    fit.add_argument("file", type=Path, metavar="FILE", help="a table with column names")
-    fit.add_argument("--x", required=True, metavar="COL", help="the input: numbers or dates")
+    fit = command("fit", "Fit one column of a table against one or more others.")
+    fit.usage = "%(prog)s FILE --x COL [COL ...] --y COL --out DIR [options]"
+    _add_path(fit, "file", "FILE", "a CSV file, a .parquet file or a folder of Parquet files")
+    _add_inputs(fit, "the inputs: numbers or dates", required=True)
     fit.add_argument("--y", required=True, metavar="COL", help="the response")
     _add_folder(fit, "predictions.csv, fit.nc and report.html")
+    fit.add_argument(
+        "--checkpoint", type=Path, metavar="DIR", help="a folder from which a stopped fit resumes"
+    )
+    _add_scheduler(fit)
     _add_model_options(fit)
     _add_prediction_options(fit)
     _add_file_options(fit)
 
     predict = command("predict", "Predict from a saved fit, at the rows of a file or on a grid.")
-    predict.add_argument("fit", type=Path, metavar="FIT.nc", help="written by `hbgp fit`")
     predict.usage = "%(prog)s FIT.nc (FILE | --grid N) --out PATH [options]"
-    # With nargs="?", Python 3.11 would miss a file that comes after an option.
-    file = predict.add_argument("file", type=Path, metavar="FILE", help="a table of new inputs")
-    file.required = False
-    predict.add_argument("--grid", type=_count, metavar="N", help="N evenly spaced points instead")
-    predict.add_argument("--x", metavar="COL", help="the input column (default: the fit's)")
-    predict.add_argument("--start", help="first point of the grid (default: the smallest x)")
-    predict.add_argument("--stop", help="last point of the grid (default: the largest x)")
+    _add_path(predict, "fit", "FIT.nc", "written by `hbgp fit`")
+    _add_path(predict, "file", "FILE", "a table of new inputs, as CSV or Parquet")
+    predict.add_argument(
+        "--grid", type=_count, metavar="N", help="N evenly spaced points, or N by N for two inputs"
+    )
+    _add_inputs(predict, "the input columns, in the fit's order (default: its names)", False)
+    predict.add_argument("--start", help="the grid's first point: X or X,X (default: smallest x)")
+    predict.add_argument("--stop", help="the grid's last point: X or X,X (default: largest x)")
     predict.add_argument(
         "--out",
         type=Path,
@@ -62,7 +97,25 @@ def build_parser() -> argparse.ArgumentParser:
     study.add_argument("spec", type=Path, metavar="SPEC.toml", help="the study's specification")
     _add_folder(study, "results.csv and report.html; a stopped study resumes from it")
     study.add_argument("--workers", type=_count, metavar="N", help="processes (default: all cores)")
+    _add_scheduler(study)
     return parser
+
+
+def _add_path(parser: argparse.ArgumentParser, name: str, metavar: str, meaning: str) -> None:
+    # With nargs="?", Python 3.11 would miss a path that comes after an option.
+    parser.add_argument(name, type=Path, metavar=metavar, help=meaning).required = False
+
+
+def _add_inputs(parser: argparse.ArgumentParser, meaning: str, required: bool) -> None:
+    parser.add_argument(
+        "--x", nargs="+", action="extend", required=required, metavar="COL", help=meaning
+    )
+
+
+def _add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--scheduler", metavar="ADDRESS", help="work on a Dask cluster, such as tcp://host:8786"
+    )
 
 
 def _add_folder(parser: argparse.ArgumentParser, contents: str) -> None:
@@ -73,6 +126,17 @@ def _add_folder(parser: argparse.ArgumentParser, contents: str) -> None:
 
 def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("model", argument_default=argparse.SUPPRESS).add_argument
+    add(
+        "--likelihood",
+        choices=["gaussian", "bernoulli", "probit", "poisson"],
+        help="for numbers (default), labels 0 and 1 by either link, or counts",
+    )
+    add(
+        "--geometry",
+        choices=["flat", "sphere"],
+        help="sphere: the first two inputs are longitude and latitude in degrees (default: flat)",
+    )
+    add("--scales", type=_scales, help="auto (default), learned, equal, or one for each input: 1,5")
     add("--kernel", help="auto (default), se, matern12, matern32, matern52, integrated_brownian")
     add("--experts", type=_experts, metavar="N", help="auto (default) or a count; 1 is a plain GP")
     add("--adaptation", help="nuts (default), quadrature, mmle, modified_mmle, fixed")
@@ -126,13 +190,23 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _count(text: str) -> int:
-    if not text.strip().isdecimal() or not 1 <= int(text) <= _LARGEST:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {_LARGEST:,}")
+    if not text.strip().isdecimal() or not 1 <= int(text) <= LARGEST:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 to {LARGEST:,}")
     return int(text)
 
 
 def _experts(text: str) -> int | str:
     return text if text == "auto" else _count(text)
+
+
+def _scales(text: str) -> str | tuple[float, ...]:
+    if text in ("auto", "learned", "equal"):
+        return text
+    try:
+        return tuple(map(float, text.split(",")))
+    except ValueError:
+        message = f"{text!r} is not auto, learned, equal, or numbers with commas between them"
+        raise argparse.ArgumentTypeError(message) from None
 
 
 def _lines(text: str) -> tuple[int, ...]:

@@ -7,14 +7,15 @@ from dataclasses import fields
 from importlib.resources import as_file, files
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-import numpy as np
 import pandas as pd
 
 import hbgp
 from hbgp.atomic import atomic_path
-from hbgp.cli.arguments import build_parser
+from hbgp.cli.arguments import parse_arguments
+from hbgp.cli.cluster import connect
+from hbgp.cli.grid import check_grid, grid
 from hbgp.cli.reading import FileOptions, read_data
 from hbgp.csv_output import write_csv
 from hbgp.errors import InputError
@@ -24,9 +25,14 @@ if TYPE_CHECKING:
 
 _MODEL_OPTIONS = (
     *("kernel", "experts", "adaptation", "aggregation", "partition", "mean", "noise", "pooling"),
-    *("chains", "warmup", "draws", "seed", "workers"),
+    *("chains", "warmup", "draws", "seed", "workers", "likelihood", "geometry", "scales"),
 )
 _FIXABLE = ("a", "amplitude", "noise_sd")
+_LINKS = {
+    "bernoulli": ("log odds", "probability"),
+    "probit": ("normal score", "probability"),
+    "poisson": ("log rate", "rate"),
+}
 _TWO_INPUTS = (
     "this fit is a transition density, which takes two inputs; in Python, use "
     "hbgp.load(path).predict(np.c_[state, next_state], 'response')"
@@ -40,70 +46,84 @@ def demo(arguments: Namespace) -> None:
     print(credit)
     with as_file(data / "treasury_bills.csv") as path:
         line = ["fit", str(path), "--x=quarter", "--y=interest_rate", f"--out={arguments.out}"]
-        fit(build_parser().parse_args(line), source=credit)
+        fit(parse_arguments(line), source=credit)
     print("For your own data: hbgp fit FILE --x COL --y COL --out DIR")
 
 
 def fit(arguments: Namespace, source: str | None = None) -> None:
     """Fit a file, and write the predictions at its rows, the fit and the report."""
-    x, y = read_data(arguments.file, [arguments.x, arguments.y], _file_options(arguments))
+    arguments.file.stat()
     outputs = [arguments.out / name for name in ("predictions.csv", "fit.nc", "report.html")]
     _check_outputs(outputs, [arguments.file])
-    dropped = int((x.isna() | y.isna()).sum())
-    rows = f"{len(x):,} rows of {arguments.file.name}"
-    rows += f", of which {dropped:,} lack a value and are left out" if dropped else ""
-    print(f"Read {rows}.", flush=True)
+    with connect(arguments.scheduler) as client:
+        data = read_data(arguments.file, arguments.x, arguments.y, _file_options(arguments))
+        x, y = data.iloc[:, :-1], data.iloc[:, -1]
+        dropped = int(data.isna().any(axis="columns").sum())
+        rows = f"{len(x):,} rows of {arguments.file.absolute().name}"
+        rows += f", of which {dropped:,} lack a value and are left out" if dropped else ""
+        print(f"Read {rows}.", flush=True)
 
-    given = vars(arguments)
-    result = hbgp.fit(
-        x,
-        y,
-        priors={name: given[name] for name in _FIXABLE if name in given},
-        missing="drop" if arguments.drop_missing else "raise",
-        **{name: given[name] for name in _MODEL_OPTIONS if name in given},
-    )
-    print(f"\n{result.summary()}\n", flush=True)
+        given = vars(arguments)
+        result = hbgp.fit(
+            x,
+            y,
+            priors={name: given[name] for name in _FIXABLE if name in given},
+            missing="drop" if arguments.drop_missing else "raise",
+            executor=client,
+            checkpoint=arguments.checkpoint,
+            **{name: given[name] for name in _MODEL_OPTIONS if name in given},
+        )
+        print(f"\n{result.summary()}\n", flush=True)
+        predictions = _predictions(result, x[[axis.name for axis in result.inputs]], arguments)
 
-    from hbgp.reporting.fit import write_report
+        from hbgp.reporting.fit import write_report
 
-    arguments.out.mkdir(parents=True, exist_ok=True)
-    # All three are complete before any is replaced, so a failure cannot mix two fits.
-    with ExitStack() as stack:
-        table, saved, report = (stack.enter_context(atomic_path(path)) for path in outputs)
-        write_csv(_predictions(result, x, arguments), table)
-        result.save(saved)
-        write_report(result, report, level=arguments.level, source=source or f"From {rows}.")
+        arguments.out.mkdir(parents=True, exist_ok=True)
+        # All three are complete before any is replaced, so a failure cannot mix two fits.
+        with ExitStack() as stack:
+            table, saved, report = (stack.enter_context(atomic_path(path)) for path in outputs)
+            write_csv(_beside(x, predictions), table)
+            result.save(saved)
+            write_report(result, report, level=arguments.level, source=source or f"From {rows}.")
     print("Wrote", ", ".join(map(str, outputs)))
+    if arguments.target == "f" and given.get("likelihood") in _LINKS:
+        latent, response = _LINKS[arguments.likelihood]
+        print(f"The predictions are of f, the {latent}; --target response gives the {response}.")
 
 
 def predict(arguments: Namespace) -> None:
     """Write the predictions of a saved fit at the rows of a file, or on a grid."""
-    if bool(arguments.file) == bool(arguments.grid):
+    if arguments.file and arguments.grid:
         raise InputError("give either a FILE of new inputs or --grid N")
     if arguments.file and (arguments.start or arguments.stop):
         raise InputError("--start and --stop go with --grid, not with a file")
     inputs = [path for path in (arguments.fit, arguments.file) if path]
     for path in inputs:
-        path.open("rb").close()
+        path.stat()
     output = arguments.out
     if output.suffix.lower() != ".csv":
         output /= "predictions.csv"
     _check_outputs([output], inputs)
+    saved = _saved_inputs(arguments.fit)
+    names = arguments.x or saved
+    if len(names) != len(saved):
+        raise InputError(f"--x needs one column for each of the fit's inputs, in order: {saved}")
 
     if arguments.file:
-        name = arguments.x or _saved_x_name(arguments.fit)
-        (x,) = read_data(arguments.file, [name], _file_options(arguments))
+        x = read_data(arguments.file, names, None, _file_options(arguments))
+        if not x.notna().all(axis="columns").any():
+            raise InputError(f"{arguments.file}: no row has a value for every input")
         result = hbgp.load(arguments.fit)
     else:
+        check_grid(names, arguments.grid)
         result = hbgp.load(arguments.fit)
-        start = _grid_end(result, "--start", arguments.start, result.x.min())
-        stop = _grid_end(result, "--stop", arguments.stop, result.x.max())
-        grid = result.axis.decode(np.linspace(start, stop, arguments.grid))
-        x = pd.Series(grid, name=arguments.x or result.x_name)
+        x = grid(result, arguments.grid, arguments.start, arguments.stop)
+        x = x.set_axis(names, axis="columns")
     predictions = _predictions(result, x, arguments)
     output.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(predictions, output)
-    empty = f", {x.isna().sum():,} of them empty for lack of an input" if x.hasnans else ""
+    write_csv(_beside(x, predictions), output)
+    lacking = x.isna().any(axis="columns").sum()
+    empty = f", {lacking:,} of them empty for lack of an input" if lacking else ""
     print(f"Wrote {output}: {len(x):,} rows{empty}")
 
 
@@ -112,10 +132,13 @@ def study(arguments: Namespace) -> None:
     arguments.spec.open("rb").close()
     outputs = [arguments.out / "results.csv", arguments.out / "report.html"]
     _check_outputs(outputs, [arguments.spec])
+    with connect(arguments.scheduler) as client:
+        result = hbgp.studies.run(
+            arguments.spec, out=arguments.out, workers=arguments.workers, executor=client
+        )
 
     from hbgp.reporting.study import write_report
 
-    result = hbgp.studies.run(arguments.spec, out=arguments.out, workers=arguments.workers)
     write_report(result, outputs[1])
     print("Wrote", ", ".join(map(str, outputs)))
 
@@ -129,6 +152,8 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
     for output in outputs:
         if output.exists() and any(map(output.samefile, inputs)):
             raise InputError(f"{output} is an input and would be overwritten; choose another --out")
+        if any(output.resolve().is_relative_to(path.resolve()) for path in inputs if path.is_dir()):
+            raise InputError(f"{output} would lie among the Parquet files; choose another --out")
         if output.is_dir():
             raise InputError(f"{output} is a folder, not a file; choose another --out")
     folder = next(parent for parent in outputs[0].absolute().parents if parent.exists())
@@ -138,45 +163,43 @@ def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
         raise InputError(f"--out: cannot write in {folder}: {error.strerror}") from None
 
 
-def _saved_x_name(path: Path) -> str:
-    """Return the name of a saved fit's x, without the wait for JAX that `hbgp.load` brings."""
+def _saved_inputs(path: Path) -> list[str]:
+    """Return the names of a saved fit's inputs, without the wait for JAX of `hbgp.load`."""
     import h5py
 
     try:
         with h5py.File(path) as file:
-            name = str(json.loads(file["hbgp"].attrs["description"])["axis"]["name"])
+            axis = json.loads(file["hbgp"].attrs["description"])["axis"]
+            names = [str(one["name"]) for one in axis.get("inputs", [axis])]
             paired = "second" in file["constant_data"]
-    except (OSError, LookupError, ValueError, TypeError):
+    except (OSError, LookupError, ValueError, TypeError, AttributeError):
         raise InputError(f"{path} is damaged, or is not a fit saved by hbgp") from None
     if paired:
         raise InputError(_TWO_INPUTS)
-    return name
+    return names
 
 
-def _grid_end(result: "Fit", option: str, text: str | None, default: float) -> float:
-    if text is None:
-        return default
-    try:
-        value: Any = (
-            pd.to_datetime([text], format="ISO8601") if result.axis.is_time else [float(text)]
-        )
-        return float(result.axis.encode(value)[0])
-    except ValueError:
-        kind = "a date such as 2024-01-31" if result.axis.is_time else "a number"
-        raise InputError(f"{option} {text!r} is not {kind}, as the fit's x is") from None
+def _predictions(result: "Fit", x: pd.DataFrame, arguments: Namespace) -> pd.DataFrame:
+    """Return one row for each row of x, empty where an input is missing.
 
-
-def _predictions(result: "Fit", x: pd.Series, arguments: Namespace) -> pd.DataFrame:
-    """Return one row for each value of x, empty where x is missing."""
-    if result.transitions is not None:
-        raise InputError(_TWO_INPUTS)
-    if (x.dtype.kind == "M") != result.axis.is_time:
-        kind = "dates (see --date-format)" if result.axis.is_time else "numbers"
-        raise InputError(f"column {x.name!r} must hold {kind}, as the fit's x does")
-    known = x.dropna()
+    x has a column for each of the fit's inputs, in their order and under any names.
+    """
+    for name, axis in zip(x, result.inputs, strict=True):
+        if (x[name].dtype.kind == "M") != axis.is_time:
+            kind = "dates (see --date-format)" if axis.is_time else "numbers"
+            raise InputError(f"column {name!r} must hold {kind}, as the fit's {axis.name!r} does")
+    known = x.dropna().set_axis([axis.name for axis in result.inputs], axis="columns")
     posterior = result.predict(known, target=arguments.target)
     lower, upper = posterior.interval(arguments.level)
     columns = {"mean": posterior.mean, "sd": posterior.sd, "lower": lower, "upper": upper}
-    table = pd.DataFrame(columns, index=known.index).reindex(x.index)
-    table.insert(0, f"x_{x.name}" if x.name in columns else x.name, x)
-    return table
+    return pd.DataFrame(columns, index=known.index, copy=False).reindex(x.index)
+
+
+def _beside(x: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
+    """Join the inputs and the predictions, with a prefix on inputs whose names would clash."""
+
+    def free(name: str) -> str:
+        return free(f"x_{name}") if name in predictions or name in x else name
+
+    renamed = x.rename(columns={name: free(name) for name in x if name in predictions})
+    return pd.concat([renamed, predictions], axis="columns")

@@ -17,18 +17,23 @@ _HALF_DAY = re.compile(r"( ?)[AP]M$", re.IGNORECASE)
 _UNGUESSED = ("%m/%Y", "%b %Y", "%B %Y", "%b-%Y", "%Y %b")
 
 
-def holds_dates(column: Column) -> bool:
-    """Whether most of a column's first values are not numbers. Numbers like dates are refused."""
+def holds_dates(column: Column, date_format: str | None) -> bool:
+    """Whether most of a column's first values are not numbers.
+
+    Numbers that look like dates are dates if `date_format` is theirs, and refused without one.
+    """
     sample = _sample(column)
     suspects = {"%Y%m": _COMPACT_MONTH, "%Y%m%d": _COMPACT_MONTH + r"[0-3]\d"}
     if re.search(r"(?<![a-z])date", column.name.lower()):
         suspects["excel"] = r"[1-6]\d{4}([.,]\d+)?"
-    for date_format, pattern in suspects.items():
+    for suspect, pattern in suspects.items():
         cells = filterfalse(is_missing, column.cells)
         if sample and all(map(re.compile(pattern).fullmatch, cells)):
+            if date_format:
+                return date_format == suspect
             raise InputError(
-                f"{column.describe(column.cells.index(sample[0]))} could be a date or a number; "
-                f"pass --date-format {date_format} or --date-format none"
+                f"{column.describe(int(np.argmax(column.cells == sample[0])))} could be a date or "
+                f"a number; pass --date-format {suspect} or --date-format none"
             )
     return 2 * sum(bool(readings(cell)) for cell in sample) < len(sample)
 

@@ -55,10 +55,10 @@ def decimal_mark(columns: Sequence[Column], separator: str) -> str:
 
 def parse_numbers(column: Column, decimal: str) -> np.ndarray:
     """Return a column as floats, with NaN for missing values."""
-    if decimal == "point" and "_" not in "".join(column.cells):
+    if decimal == "point" and np.all(np.strings.find(column.cells, "_") < 0):
         # Several times faster for clean columns. It would read 2024_01 as one number.
         with suppress(ValueError):
-            return np.array(column.cells, dtype=float)
+            return column.cells.astype(float)
     values = np.full(len(column.cells), np.nan)
     for row, cell in enumerate(column.cells):
         if (value := _number(cell, decimal)) is not None:

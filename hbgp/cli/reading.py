@@ -1,4 +1,4 @@
-"""From a CSV file to the values of x and y."""
+"""From a CSV or Parquet file to the values of x and y."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +8,7 @@ import pandas as pd
 
 from hbgp.cli.dates import holds_dates, parse_dates
 from hbgp.cli.numbers import decimal_mark, parse_numbers
+from hbgp.cli.parquet import read_parquet
 from hbgp.cli.table import Column, read_columns
 from hbgp.errors import InputError
 
@@ -23,33 +24,68 @@ class FileOptions:
     encoding: str = "utf-8-sig"
 
 
-def read_data(path: Path, names: list[str], options: FileOptions) -> list[pd.Series]:
-    """Return the named columns in the file's row order. Only the first may hold dates.
+def read_data(path: Path, x: list[str], y: str | None, options: FileOptions) -> pd.DataFrame:
+    """Return the inputs `x` and then `y`, in the file's row order. Only inputs may hold dates.
 
     A missing or infinite value is an error; with `drop_missing` it is NaN or NaT instead, so
     that the rows still line up with the file's.
     """
+    names = x if y is None else [*x, y]
     try:
-        columns, separator = read_columns(path, names, options.encoding, options.skip_lines)
-        x = columns[0]
-        dated = options.date_format != "none" and (bool(options.date_format) or holds_dates(x))
-        values = [parse_dates(x, options.date_format)] if dated else []
-        numeric = columns[len(values) :]
-        decimal = options.decimal or decimal_mark(numeric, separator)
-        values += [parse_numbers(column, decimal) for column in numeric]
-        return [_series(*pair, options.drop_missing) for pair in zip(columns, values, strict=True)]
+        if path.is_dir() or path.suffix.lower() == ".parquet":
+            if options != FileOptions(options.drop_missing):
+                raise InputError(
+                    "--decimal, --date-format, --skip-lines and --encoding apply to text files, "
+                    "not to Parquet"
+                )
+            table = read_parquet(path, names)
+            unit, numbers = "row", np.arange(1, len(next(iter(table.values()))) + 1)
+        else:
+            unit, (table, numbers) = "line", _read_text(path, names, len(x), options)
+        series = [_series(*column, unit, numbers, options.drop_missing) for column in table.items()]
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
+    return pd.DataFrame(dict(zip(table, series, strict=True)), copy=False)
 
 
-def _series(column: Column, values: np.ndarray, drop_missing: bool) -> pd.Series:
+def _read_text(
+    path: Path, names: list[str], inputs: int, options: FileOptions
+) -> tuple[dict[str, np.ndarray], np.ndarray]:
+    """Return the columns by the file's names, and the line of each row."""
+    columns, separator = read_columns(path, names, options.encoding, options.skip_lines)
+    dates = _read_dates(columns[:inputs], options.date_format)
+    numeric = [column for column in columns if column.name not in dates]
+    decimal = options.decimal or decimal_mark(numeric, separator)
+    values = dates | {column.name: parse_numbers(column, decimal) for column in numeric}
+    return {column.name: values[column.name] for column in columns}, columns[0].lines
+
+
+def _read_dates(inputs: list[Column], date_format: str | None) -> dict[str, np.ndarray]:
+    """Return those of the inputs that hold dates."""
+    spelling = None if date_format == "none" else date_format
+    if date_format and len(inputs) == 1:
+        dated = inputs if spelling else []
+    else:
+        dated = [column for column in inputs if holds_dates(column, date_format)]
+    if spelling and not dated:
+        raise InputError(
+            f"--date-format {spelling} applies to no input, since all look like plain numbers; "
+            "among several inputs, a column of serial days needs 'date' in its name"
+        )
+    return {column.name: parse_dates(column, spelling) for column in dated}
+
+
+def _series(
+    name: str, values: np.ndarray, unit: str, numbers: np.ndarray, drop_missing: bool
+) -> pd.Series:
     missing = ~np.isfinite(values)
     if missing.all():
-        raise InputError(f"column {column.name!r} has no values")
+        raise InputError(f"column {name!r} has no values")
     if missing.any() and not drop_missing:
-        lines = [str(column.lines[row]) for row in np.flatnonzero(missing)[:5]]
         raise InputError(
-            f"column {column.name!r} is missing or infinite in {missing.sum()} of {len(values)} "
-            f"rows, first on line {', '.join(lines)}; pass --drop-missing to leave such rows out"
+            f"column {name!r} is missing or infinite in {missing.sum()} of {len(values)} rows, "
+            f"first on {unit} {', '.join(map(str, numbers[missing][:5]))}; "
+            "pass --drop-missing to leave such rows out"
         )
-    return pd.Series(values, name=column.name).mask(missing)
+    series = pd.Series(values, copy=False)
+    return series.mask(missing) if missing.any() else series

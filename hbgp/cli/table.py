@@ -3,14 +3,22 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 
+import numpy as np
+
+from hbgp.cli.names import matches, positions
 from hbgp.errors import InputError
 
 _HEADER_WITHIN = 200
+_ROWS_AT_ONCE = 512
 _SUMMARY_LABEL = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean):?\s*", re.IGNORECASE)
+
+_Rows = Iterator[tuple[int, list[str]]]
 
 
 @dataclass(frozen=True)
@@ -18,8 +26,8 @@ class Column:
     """A column's name as the file spells it, its cells, and the line of each cell."""
 
     name: str
-    cells: list[str]
-    lines: list[int]
+    cells: np.ndarray
+    lines: np.ndarray
 
     def describe(self, row: int) -> str:
         """Say where a cell is and what it holds, for a message."""
@@ -33,47 +41,54 @@ def read_columns(
 
     The header is the first line that holds all the names, which also settles the separator.
     """
-    lines = _read_lines(path, encoding)
-    for number, line in enumerate(lines, 1):
-        if number in skip_lines or line.startswith("```"):  # the fence of a pasted table
-            lines[number - 1] = "\n"
-    start, separator, header = _find_header(lines, names)
-    positions = [_position(header, name) for name in names]
-    if len(set(positions)) < len(positions):
-        raise InputError(f"--x and --y both name the column {header[positions[0]]!r}")
-
-    numbers: list[int] = []
-    columns = [Column(header[position], [], numbers) for position in positions]
-    previous: list[str] = []
-    last: list[str] = []
-    for number, row in _rows(lines, start, separator):
-        if len(row) != len(header):
-            # With spaces between cells, nothing tells which cell of a short row is absent.
-            if separator == " " or "".join(row[len(header) :]).strip():
-                raise InputError(
-                    f"line {number} has {len(row)} cells but the header has {len(header)}; quote "
-                    f"cells that contain {separator!r}, or pass --skip-lines {number}"
-                )
-            row += [""] * (len(header) - len(row))
-        numbers.append(number)
-        for column, position in zip(columns, positions, strict=True):
-            column.cells.append(row[position].strip())
-        previous, last = last, row
+    with closing(_read_lines(path, encoding, skip_lines)) as lines:
+        top = list(islice(lines, _HEADER_WITHIN))
+        start, separator, header = _find_header(top, names)
+        parts: dict[int, list[np.ndarray]] = {place: [] for place in positions(header, names)}
+        rows = _checked(_rows(chain(top[start:], lines), start, separator), len(header), separator)
+        numbers = []
+        # A string in an array takes a fraction of the memory of one in a list.
+        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+            numbers.append(np.array([number for number, _ in batch]))
+            for place, arrays in parts.items():
+                cells = [row[place].strip() for _, row in batch]
+                arrays.append(np.array(cells, np.dtypes.StringDType()))
     if not numbers:
         raise InputError("there are no rows below the column names")
-    for above, cell in zip(previous, last, strict=False):
-        if _SUMMARY_LABEL.fullmatch(cell) and not _SUMMARY_LABEL.fullmatch(above):
-            raise InputError(
-                f"line {numbers[-1]} is labelled {cell!r}, so it looks like a summary of the "
-                f"data; pass --skip-lines {numbers[-1]}, or change the label to keep the row"
-            )
+    joined = np.concatenate(numbers)
+    columns = [Column(header[p], np.concatenate(parts.pop(p)), joined) for p in list(parts)]
     return columns, separator
 
 
-def _read_lines(path: Path, encoding: str) -> list[str]:
+def _checked(rows: _Rows, width: int, separator: str) -> _Rows:
+    """Pad short rows, and refuse long ones and a last row of totals."""
+    previous: list[str] = []
+    last: list[str] = []
+    for number, row in rows:
+        if len(row) != width:
+            # With spaces between cells, nothing tells which cell of a short row is absent.
+            if separator == " " or "".join(row[width:]).strip():
+                raise InputError(
+                    f"line {number} has {len(row)} cells but the header has {width}; quote "
+                    f"cells that contain {separator!r}, or pass --skip-lines {number}"
+                )
+            row += [""] * (width - len(row))
+        yield number, row
+        previous, last = last, row
+    for above, cell in zip(previous, last, strict=False):
+        if _SUMMARY_LABEL.fullmatch(cell) and not _SUMMARY_LABEL.fullmatch(above):
+            raise InputError(
+                f"line {number} is labelled {cell!r}, so it looks like a summary of the "
+                f"data; pass --skip-lines {number}, or change the label to keep the row"
+            )
+
+
+def _read_lines(path: Path, encoding: str, skipped: Collection[int]) -> Generator[str, None, None]:
+    """Yield every line, blank if it is skipped or is the fence of a pasted table."""
     try:
         with path.open(encoding=encoding) as file:
-            return file.readlines()
+            for number, line in enumerate(file, 1):
+                yield "\n" if number in skipped or line.startswith("```") else line
     except UnicodeError:
         raise InputError(
             f"this is not {encoding.removesuffix('-sig')} text; save it as CSV in UTF-8, or pass "
@@ -85,7 +100,7 @@ def _read_lines(path: Path, encoding: str) -> list[str]:
 
 def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, list[str]]:
     """Return the header's line number, the separator and the column names."""
-    top = list(enumerate(lines[:_HEADER_WITHIN], 1))
+    top = list(enumerate(lines, 1))
     # The tab leads, so that a lone column of decimal commas is not split.
     choices = [(number, mark, _split(line, mark)) for number, line in top for mark in "\t,;|"]
     # Spaces come last because they also split a title into words.
@@ -95,13 +110,13 @@ def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, list
         raise InputError("the file is empty")
 
     def found(header: list[str]) -> int:
-        return sum(bool(_matches(header, name)) for name in names)
+        return sum(bool(matches(header, name)) for name in names)
 
     best = max(choices, key=lambda choice: found(choice[2]))
     if found(best[2]) == len(names):
         return best
     best = max(choices, key=lambda c: (found(c[2]), c[1] != " " and sum(map(bool, c[2]))))
-    absent = " or ".join(repr(name) for name in names if not _matches(best[2], name))
+    absent = " or ".join(repr(name) for name in names if not matches(best[2], name))
     present = ", ".join(repr(cell[:40]) for cell in best[2][:30] if cell)
     raise InputError(
         f"no column is named {absent}; --x and --y take names from the header, "
@@ -116,26 +131,9 @@ def _split(line: str, separator: str) -> list[str]:
     return [cell.strip() for cell in cells]
 
 
-def _matches(header: list[str], name: str) -> list[int]:
-    def plain(text: str) -> str:
-        return re.sub(r"[\s_-]", "", text).casefold()
-
-    exact = [position for position, cell in enumerate(header) if cell == name]
-    return exact or [position for position, cell in enumerate(header) if plain(cell) == plain(name)]
-
-
-def _position(header: list[str], name: str) -> int:
-    first, *others = _matches(header, name)
-    if others:
-        raise InputError(
-            f"columns {first + 1} and {others[0] + 1} both match the name {name!r}; rename one"
-        )
-    return first
-
-
-def _rows(lines: list[str], start: int, separator: str) -> Iterator[tuple[int, list[str]]]:
-    """Yield each row below line `start` that is not empty, with the line on which it begins."""
-    body = (line.rstrip(" \n") + "\n" for line in lines[start:])
+def _rows(lines: Iterable[str], start: int, separator: str) -> _Rows:
+    """Yield each row that is not empty, with its first line's number, given those after `start`."""
+    body = (line.rstrip(" \n") + "\n" for line in lines)
     # Strict, because an unclosed quote would otherwise swallow the rest of the file.
     reader = csv.reader(body, delimiter=separator, skipinitialspace=True, strict=True)
     number = start + 1

@@ -18,7 +18,9 @@ def read(tmp_path_factory):
 
     def read(content, names=("x", "y"), **options):
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return [list(column) for column in read_data(path, list(names), FileOptions(**options))]
+        x, y = (names[:-1], names[-1]) if len(names) > 1 else (names, None)
+        table = read_data(path, list(x), y, FileOptions(**options))
+        return [list(table[name]) for name in table]
 
     return read
 
@@ -170,3 +172,38 @@ def test_any_text_gives_values_or_an_input_error(read, body, header):
         return
     assert len(x) == len(y) > 0
     assert np.isfinite(y).all()
+
+
+def test_any_input_may_hold_dates_and_all_numbers_share_a_decimal_mark(read):
+    text = "y;b;when;a\n2,5;1.200;31.01.2024;1\n3;4;01.02.2024;2\n"
+    days = [datetime(2024, 1, 31), datetime(2024, 2, 1)]
+    assert read(text, ["a", "when", "b", "y"]) == [[1, 2], days, [1200, 4], [2.5, 3]]
+
+
+@pytest.mark.parametrize(
+    ("cell", "date_format", "expected"),
+    [
+        ("01/02/2024", "%d/%m/%Y", datetime(2024, 2, 1)),
+        ("20240201", "%Y%m%d", datetime(2024, 2, 1)),
+        ("45323", "excel", datetime(2024, 2, 1)),
+        ("20240201", "none", 20240201),
+        ("2024-02-01", "none", datetime(2024, 2, 1)),
+    ],
+)
+def test_a_date_format_leaves_the_other_inputs_as_numbers(read, cell, date_format, expected):
+    table = read(f"a,date,y\n45000,{cell},1\n", ["a", "date", "y"], date_format=date_format)
+    assert table == [[45000], [expected], [1]]
+
+
+def test_a_date_format_that_suits_no_input_is_refused(read):
+    with pytest.raises(InputError, match="applies to no input"):
+        read("a,day,y\n1,45323,1\n", ["a", "day", "y"], date_format="excel")
+
+
+def test_a_long_file_keeps_its_rows_and_line_numbers(read):
+    rows = "".join(f"{k},{-k}\n" for k in range(1500))
+    assert read(f"x,y\n{rows}") == [list(range(1500)), list(range(0, -1500, -1))]
+    with pytest.raises(InputError, match="line 1503, column 'y': 'many'"):
+        read(f"x,y\n\n{rows}1,many\n")
+    with pytest.raises(InputError, match="not utf-8 text"):
+        read(f"x,y\n{rows}".encode() + b"1,\xff\n")
