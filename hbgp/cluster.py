@@ -1,12 +1,14 @@
 """Running tasks on a Dask cluster, a few at a time. Dask is imported only if there is a client."""
 
+import io
 import pickle
 import queue
 import sys
 import time
+import uuid
 from collections.abc import Callable, Generator, Iterable
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from itertools import islice
 from typing import Any, TypeVar
 
@@ -26,7 +28,8 @@ def require_client(client: Any) -> None:
     if client is None:
         return
     # Whoever holds a client has imported its module.
-    if not isinstance(client, getattr(sys.modules.get("distributed"), "Client", ())):
+    distributed = sys.modules.get("distributed")
+    if distributed is None or not isinstance(client, distributed.Client):
         raise InputError(
             f"executor must be None or a dask.distributed.Client, not {type(client).__name__}; "
             "for a cluster or an address, pass Client(it)"
@@ -38,18 +41,35 @@ def require_client(client: Any) -> None:
 
 
 def calls(
-    client: Any, function: Callable[[Any], Any], task_of: Callable[[Key], Any], keys: Iterable[Key]
+    client: Any,
+    function: Callable[[Any], Any],
+    task_of: Callable[[Key], Any],
+    keys: Iterable[Key],
+    shared: tuple[type, ...] = (),
 ) -> Generator[tuple[Key, Any], None, None]:
-    """Each key with ``function(task_of(key))``, as the workers finish. See `completed`."""
+    """Each key with ``function(task_of(key))``, as the workers finish. See `completed`.
+
+    A worker makes one copy, for all its tasks, of each object of a `shared` type.
+    """
     import cloudpickle
     import dask
 
+    packed: dict[Any, tuple[uuid.UUID, bytes]] = {}
+
+    class Pickler(cloudpickle.Pickler):
+        def reducer_override(self, value: Any) -> Any:
+            if not isinstance(value, shared):
+                return super().reducer_override(value)
+            if value not in packed:
+                packed[value] = uuid.uuid4(), cloudpickle.dumps(value)
+            return _only_copy, packed[value]
+
     def submit(key: Key) -> Any:
         # As bytes, a task is neither taken apart by Dask nor rebuilt on the scheduler.
-        call = cloudpickle.dumps((function, task_of(key)))
+        Pickler(call := io.BytesIO()).dump((function, task_of(key)))
         # Dask advises scattering large arguments, but scattered data die with their worker.
         with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1 TB"}):
-            return client.submit(_hbgp_task, call, _version(), pure=False)
+            return client.submit(_hbgp_task, call.getvalue(), _version(), pure=False)
 
     return completed(client, submit, keys)
 
@@ -120,6 +140,11 @@ def _thread_counter(client: Any) -> Callable[[], int]:
         return count
 
     return threads
+
+
+@lru_cache(maxsize=8)
+def _only_copy(token: uuid.UUID, pickled: bytes) -> Any:
+    return pickle.loads(pickled)
 
 
 @cache

@@ -12,6 +12,7 @@ import numpy as np
 from hbgp import cluster
 from hbgp.adaptation.schemes import Adapted
 from hbgp.checkpoint import Arrays, Checkpoint, from_arrays, open_checkpoint, to_arrays
+from hbgp.likelihoods import Custom
 from hbgp.parallel import Executor, executor
 
 
@@ -56,7 +57,9 @@ class Dispatcher:
         if self.local:
             self.run(lambda k: keep(k, function(task_of(k))), pending, label=label)
         else:
-            with closing(cluster.calls(self.client, function, task_of, pending)) as results:
+            # Each copy of a Custom likelihood would be compiled afresh.
+            results = cluster.calls(self.client, function, task_of, pending, shared=(Custom,))
+            with closing(results):
                 for k, adapted in self.run.track(results, label, len(pending)):
                     keep(k, adapted)
         return [done[k] for k in range(count)]

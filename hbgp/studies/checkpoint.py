@@ -4,12 +4,11 @@ import dataclasses
 import json
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import hbgp
-from hbgp.errors import InputError
+from hbgp.ledger import open_ledger
 from hbgp.likelihoods import Gaussian
 from hbgp.studies.identity import digest
 from hbgp.studies.spec import Spec
@@ -17,12 +16,9 @@ from hbgp.studies.spec import Spec
 Task = tuple[str, int, int]
 # These change no replication, so a study can be renamed, compared anew or made longer.
 _FREE_TO_CHANGE = ("title", "baseline", "replications")
-_SCHEMA = """
-CREATE TABLE IF NOT EXISTS spec (field TEXT PRIMARY KEY, digest TEXT);
-CREATE TABLE IF NOT EXISTS done (
+_TABLE = """done (
     truth TEXT, n INTEGER, replication INTEGER, records TEXT, PRIMARY KEY (truth, n, replication)
-);
-"""
+)"""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,21 +47,7 @@ def open_checkpoint(folder: Path | None, spec: Spec) -> Iterator[Checkpoint]:
         field.name: digest(getattr(spec, field.name))
         for field in dataclasses.fields(spec)
         if field.name not in _FREE_TO_CHANGE
-    } | {"hbgp version": hbgp.__version__}
-    try:
-        with closing(sqlite3.connect(path)) as database:
-            database.executescript(_SCHEMA)
-            # Data sets stored without a likelihood are Gaussian.
-            started = database.execute("SELECT COUNT(*) FROM spec").fetchone()[0]
-            known = wanted | {"likelihood": digest(Gaussian())} if started else wanted
-            with database:
-                database.executemany("INSERT OR IGNORE INTO spec VALUES (?, ?)", known.items())
-            stored = dict(database.execute("SELECT field, digest FROM spec"))
-            if changed := [field for field in wanted if wanted[field] != stored[field]]:
-                raise InputError(
-                    f"{path} belongs to a study that differs in: {', '.join(changed)}. "
-                    "Choose another folder, or delete that file to start again"
-                )
-            yield Checkpoint(database)
-    except sqlite3.Error as error:
-        raise InputError(f"cannot use {path} as a checkpoint: {error}") from None
+    }
+    # Data sets stored without a likelihood are Gaussian.
+    with open_ledger(path, "study", wanted, _TABLE, {"likelihood": digest(Gaussian())}) as database:
+        yield Checkpoint(database)
