@@ -84,9 +84,8 @@ class Axes(Axis):
         return self.inputs
 
     def encode(self, values: Any) -> np.ndarray:
-        if not hasattr(values, "columns") and np.iterable(values) and len(values):
-            one_point = len(values) == len(self.columns) and not np.ndim(next(iter(values)))
-            values = [list(values)] if one_point else values
+        if isinstance(values, list | tuple | np.ndarray) and np.ndim(values[:1]) == 1:
+            values = [list(values)] if len(values) == len(self.columns) else values  # one point
         table, names = _columns("x_new", values), [axis.name for axis in self.inputs]
         if not hasattr(values, "columns") or (self.columns[0] == "x[0]" and names[0] not in table):
             if len(table) != len(self.columns):
@@ -145,7 +144,8 @@ def read_inputs(
     labels = {name: "x" if len(table) == 1 else f"x, in column {name!r}," for name in table}
     floats = ((labels[name], _as_floats(labels[name], one)[0]) for name, one in table.items())
     kept = _complete(chain(floats, others.items()), drop_missing)
-    x, axes = scratch((len(table), int(kept.sum()))), []
+    x = scratch((len(table), int(kept.sum())))
+    axes: list[Axis] = []
     for name, column in table.items():
         values, is_time = _as_floats("x", column)
         x[len(axes)] = values[kept]

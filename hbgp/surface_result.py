@@ -92,9 +92,9 @@ class SurfaceFit(Fit):
         record, cloud, windows = self._record, self._cloud, Windows(self._cloud)
         if not cloud.frame.tiled:
             scale = self.n_experts if record.settings.rule.local_stage.widened else 1.0
-            adapted = (record.adapted[record.group(k)] for k in range(self.n_experts))
+            learned = (record.adapted[record.group(k)] for k in range(self.n_experts))
             return [
-                expert_for(window(windows, k), 0, scale, one, 1.0) for k, one in enumerate(adapted)
+                expert_for(window(windows, k), 0, scale, one, 1.0) for k, one in enumerate(learned)
             ]
         starts, tiles = cloud.tree.spans[:, 0], cloud.tiles
         ends = np.searchsorted(starts[tiles.nodes], starts[cloud.tree.experts[1:]])

@@ -47,7 +47,7 @@ def predictive_solver(
             message = "predictions are coarser than the data call for; use more experts"
             warnings.warn(message, ConvergenceWarning, 2)
             break
-        if say**0.5 * gap(current, finer) <= tolerance:
+        if say**0.5 * _gap(current, finer) <= tolerance:
             break
         level, current = level + 1, finer
     return ladder.solver(level)
@@ -63,7 +63,7 @@ def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float, say: flo
         current = conditional(solver, probes, few, kernel_scale)
         # Among few nodes, two depths can agree and both be off, so they must agree better.
         tolerance = _NODE_TOLERANCE * min(2**depth / 16 / say, 1) / say**0.5
-        if before is not None and gap(before, current) <= tolerance:
+        if before is not None and _gap(before, current) <= tolerance:
             break
         before = current
     return few
@@ -81,8 +81,12 @@ def _probes(sites: Sites) -> np.ndarray:
     return np.unique(np.concatenate([by_rank, by_position]))
 
 
-def gap(coarse: Mixture, fine: Mixture) -> float:
-    """The largest change in the mean or the sd, as a share of the sd."""
+def _gap(coarse: Mixture, fine: Mixture) -> float:
+    return float(gaps(coarse, fine).max())
+
+
+def gaps(coarse: Mixture, fine: Mixture) -> np.ndarray:
+    """At each point, the larger change in the mean or the sd, as a share of the sd."""
     (mean, variance), (fine_mean, fine_variance) = coarse.moments(), fine.moments()
     sd, fine_sd = np.sqrt(variance), np.sqrt(fine_variance)
-    return float(np.max(np.maximum(np.abs(mean - fine_mean), np.abs(sd - fine_sd)) / fine_sd))
+    return np.asarray(np.maximum(np.abs(mean - fine_mean), np.abs(sd - fine_sd)) / fine_sd)

@@ -178,7 +178,8 @@ def _binders(
 ) -> dict[int, PriorBinder]:
     """Each kernel's priors: the user's, else centred on the survey if that is wanted."""
     settings, binders = rows.settings, {}
-    sds = _POOLED_SDS if settings.pooling and m > 1 else {"a": 1.0} * (settings.scales == "learned")
+    sds = {"a": 1.0} if settings.scales == "learned" else {}
+    sds = _POOLED_SDS if settings.pooling and m > 1 else sds
     noise = None if settings.latent else rows.noise_scale
     count = 1 if tiled else None
     for place, typical in zip(shared.places[:count].tolist(), shared.typical, strict=False):

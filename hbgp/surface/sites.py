@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbgp.inputs import Data
+from hbgp.inputs import MOST_INPUTS, Data
 from hbgp.memory import pieces
 
 
@@ -28,9 +28,9 @@ class Distinct:
     def of(cls, data: Data, center: float, merge: bool, rng: np.random.Generator) -> "Distinct":
         """Unless they may `merge`, tied rows stay apart."""
         key = np.zeros(len(data.y))
-        factors = np.random.default_rng(0).uniform(1, 2, data.x.shape[1])
-        for factor, column in zip(factors, data.x.T, strict=True):
-            key += (column - column.min()) * (factor / (np.ptp(column) or 1.0))
+        factors = 1 + np.random.default_rng(0).random(MOST_INPUTS)
+        for j, column in enumerate(data.x.T):
+            key += (column - column.min()) * (factors[j] / (np.ptp(column) or 1.0))
         order = np.argsort(key)
         first = np.r_[True, np.diff(key[order]) > 0]
         if not first.all():

@@ -10,12 +10,12 @@ from hbgp.kernels.lifted import Radial
 from hbgp.nodes import Nodes
 from hbgp.parallel import lazy
 from hbgp.solvers import DenseSolver
-from hbgp.solvers.accuracy import conditional, gap
+from hbgp.solvers.accuracy import conditional, gaps
 from hbgp.solvers.base import Scaling
 from hbgp.solvers.batched import Points
 from hbgp.surface.windows import Windows
 
-#: How far more nodes may move the mean or the sd of f, as a share of that sd.
+#: How far more nodes may move the mean or sd of f, as a share of that sd, in root mean square.
 _TOLERANCE = 0.1
 _DEEPEST = 3
 _PROBES = 16
@@ -79,7 +79,7 @@ class TiledExpert:
         for depth in range(_DEEPEST + 1):
             more = nodes.condense(depth)
             current = conditional(solver, x, more, 1.0)
-            if say**0.5 * gap(before, current) <= _TOLERANCE:
+            if say * np.mean(gaps(before, current) ** 2) <= _TOLERANCE**2:
                 break
             few, before = more, current
         return few

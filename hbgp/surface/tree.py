@@ -86,8 +86,8 @@ def _between_experts(z: np.ndarray, own: np.ndarray, count: int, equal_width: bo
         if min(below, len(own) - below) >= FEWEST_SITES:
             return axis, value, count // 2
     elif cut := _halve(z, own, share, max(len(own) // count // 4, FEWEST_SITES)):
-        below = round(count * float(np.mean(z[own, cut[0]] < cut[1])))
-        return cut[0], cut[1], min(max(below, 1), count - 1)
+        lower = round(count * float(np.mean(z[own, cut[0]] < cut[1])))
+        return cut[0], cut[1], min(max(lower, 1), count - 1)
     return -1, 0.0, 0
 
 

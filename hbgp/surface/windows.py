@@ -36,7 +36,7 @@ class Windows:
         corners, (start, stop) = tree.corners[node], tree.spans[node]
         if size <= stop - start or stop - start == len(tree.order):
             return np.arange(start, stop)
-        beam, leaves = np.zeros(1, int), np.count_nonzero(tree.left < 0)
+        beam, leaves = np.zeros(1, int), int(np.count_nonzero(tree.left < 0))
         width = max(_SEARCH * size * leaves // len(tree.order), 24)
         while (inner := tree.left[beam] >= 0).any():
             children = tree.left[beam[inner]]
