@@ -61,11 +61,10 @@ def test_parquet_columns_keep_their_names_order_times_and_gaps(tmp_path):
 
 
 def test_separate_reads_of_few_and_many_columns_stay_matched(tmp_path):
-    wide = table().assign(**{f"c{j}": 0.0 for j in range(9)})
-    dd.from_pandas(wide, npartitions=12).to_parquet(tmp_path / "x")
-    dd.from_pandas(wide, npartitions=12).to_parquet(tmp_path / "y")
-    x, y = dd.read_parquet(tmp_path / "x").drop(columns="y"), dd.read_parquet(tmp_path / "y")["y"]
-    x, y, _ = localise(x, y, None, None)
+    wide = table().assign(**{f"c{j}": 0.0 for j in range(17)})
+    dd.from_pandas(wide, npartitions=20).to_parquet(tmp_path)
+    x = dd.read_parquet(tmp_path, columns=["a", *list(wide)[3:10]])
+    x, y, _ = localise(x, dd.read_parquet(tmp_path, columns=["y"])["y"], None, None)
     np.testing.assert_array_equal(np.c_[x["a"], y], wide[["a", "y"]])
 
 

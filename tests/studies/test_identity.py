@@ -49,5 +49,11 @@ def test_digests_are_the_same_in_another_process():
     assert printed.strip() == digest(descriptions())
 
 
+def test_digests_are_those_that_existing_checkpoints_hold():
+    parts = [dist.Gamma(np.array([2.0, 3.0]), 1), Curve("mine", lambda x: 2 * x)]
+    stored = "9b8a92fef99359296cf40ff13252c684cba1a578e7786a3cbdfeb8a863a052d0"
+    assert digest([*parts, np.float32(2), np.int64(3)]) == stored
+
+
 if __name__ == "__main__":
     print(digest(descriptions()))
