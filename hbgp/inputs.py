@@ -126,7 +126,7 @@ def read_data(x: Any, y: Any, drop_missing: bool, exposure: Any = None) -> Data:
     n = len(next(iter(table.values())))
     y_name, y = _numbers("y", y, n)
     others = {"y": y} if exposure is None else {"y": y, "exposure": read_exposure(exposure, n)}
-    x, axis, kept = read_inputs(table, others, drop_missing)
+    x, axis, kept = _read_inputs(table, others, drop_missing)
     y = y[kept]
     if np.ptp(y):
         _require_spread("y", y)
@@ -134,7 +134,7 @@ def read_data(x: Any, y: Any, drop_missing: bool, exposure: Any = None) -> Data:
     return Data(x, y, axis, y_name, n - len(y), weight)
 
 
-def read_inputs(
+def _read_inputs(
     table: dict[str, Any], others: dict[str, np.ndarray], drop_missing: bool
 ) -> tuple[np.ndarray, Axis, np.ndarray]:
     """The columns that vary, as (n,) or (n, d), on the rows that are complete, and which those are.
@@ -162,13 +162,16 @@ def read_inputs(
     return x[: len(axes)].T, Axes(name, False, tuple(table), tuple(axes)), kept
 
 
+def read_points(x: Any, drop_missing: bool) -> tuple[np.ndarray, Axis, int]:
+    """A sample in one or more inputs, how it was given, and how many rows were dropped."""
+    points, axis, kept = _read_inputs(_columns("x", x), {}, drop_missing)
+    return points, axis, len(kept) - len(points)
+
+
 def read_sample(x: Any, drop_missing: bool) -> tuple[np.ndarray, Axis, int]:
     """The values of one column, how it was given, and how many were dropped."""
-    name, column = _only_column("x", x)
-    values, is_time = _as_floats("x", column)
-    kept = values[_complete([("x", values)], drop_missing)]
-    _require_spread("x", kept)
-    return kept, Axis.named(name, is_time), len(values) - len(kept)
+    _only_column("x", x)
+    return read_points(x, drop_missing)
 
 
 def read_pairs(x_new: Any, meaning: str) -> np.ndarray:

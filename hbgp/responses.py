@@ -111,9 +111,9 @@ class DensityGrid:
     Each path is normalised exactly, whatever points are asked for later.
     """
 
-    grid: np.ndarray
-    #: Where each point of the grid lies among the centres, as a fractional index.
-    position: np.ndarray
+    #: For each input: its points, and where each lies among the centres, as a fractional index.
+    grids: tuple[np.ndarray, ...]
+    positions: tuple[np.ndarray, ...]
     latent: LatentPosterior
     likelihood: Latent
     observations: int
@@ -123,26 +123,34 @@ class DensityGrid:
         assert data.weight is not None
         assert data.observations
         assert layout.settings.latent
-        count, margins = len(data.x), data.weight[[0, -1]] / data.observations / 2
-        position = np.linspace(0, count - 1, (count - 1) * max(_GRID // count, 1) + 1)
-        inner = np.interp(position, np.arange(count), data.x)
-        return cls(
-            np.r_[inner[0] - margins[0], inner, inner[-1] + margins[1]],
-            np.pad(position, 1, "edge"),
-            predict(data.x, credible.SAMPLES),
-            layout.settings.latent,
-            data.observations,
-        )
+        if data.x.ndim == 1:
+            margins = data.weight[[0, -1]] / data.observations / 2
+            axes = [(data.x, data.x[[0, -1]] + margins * [-1, 1])]
+        else:
+            edges = (data.extras[f"edges{j}"] for j in range(data.x.shape[1]))
+            axes = [((one[1:] + one[:-1]) / 2, one[[0, -1]]) for one in edges]
+        grids, positions = [], []
+        for centers, (low, high) in axes:
+            count, points = len(centers), round(_GRID ** (1 / len(axes)))
+            position = np.linspace(0, count - 1, (count - 1) * max(points // count, 1) + 1)
+            grids.append(np.r_[low, np.interp(position, np.arange(count), centers), high])
+            positions.append(np.pad(position, 1, "edge"))
+        latent, likelihood = predict(data.x, credible.SAMPLES), layout.settings.latent
+        return cls(tuple(grids), tuple(positions), latent, likelihood, data.observations)
 
     def at(self, x: np.ndarray, paths: int) -> Posterior:
-        grid = self.grid
-        cell = np.searchsorted(grid[1:-1], x)
-        share = np.clip((x - grid[cell]) / (grid[cell + 1] - grid[cell]), 0, 1)
-        inside = np.abs(np.clip(x, grid[0], grid[-1]) - x) <= 1e-9 * (grid[1] - grid[0])
+        # The grid points at the corners of each point's cell, and their weights.
+        corners, weights = np.zeros((1, len(x)), int), np.ones((1, len(x)))
+        for grid, along in zip(self.grids, x.reshape(len(x), -1).T, strict=True):
+            cell = np.searchsorted(grid[1:-1], along)
+            share = np.clip((along - grid[cell]) / (grid[cell + 1] - grid[cell]), 0, 1)
+            inside = np.abs(np.clip(along, grid[0], grid[-1]) - along) <= 1e-9 * (grid[1] - grid[0])
+            corners = np.vstack([len(grid) * corners + cell, len(grid) * corners + cell + 1])
+            weights = inside * np.vstack([(1 - share) * weights, share * weights])
 
         def evaluate(heights: np.ndarray, chunk: slice) -> np.ndarray:
-            left, right = heights[:, cell[chunk]], heights[:, cell[chunk] + 1]
-            return np.asarray(inside[chunk] * (left + share[chunk] * (right - left)))
+            pairs = zip(corners[:, chunk], weights[:, chunk], strict=True)
+            return np.asarray(sum(weight * heights[:, corner] for corner, weight in pairs))
 
         def samples(chunk: slice) -> np.ndarray:
             return evaluate(self._heights, chunk)
@@ -170,9 +178,15 @@ class DensityGrid:
 
     def _normalised(self, count: int, key: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Paths of the density on the grid, and the log of each one's mass beforehand."""
+        shape = [round(position[-1]) + 1 for position in self.positions]
         f = self.latent.draws(count, *key)
-        peak, left = f.max(axis=1), np.minimum(self.position.astype(int), f.shape[1] - 2)
-        f = f[:, left] + (self.position - left) * np.diff(f)[:, left]
-        heights = np.exp(np.maximum(f - peak[:, None], -600.0))
-        masses = np.trapezoid(heights, self.grid)
-        return heights / masses[:, None], peak + np.log(masses)
+        peak = f.max(axis=1)
+        f = (f - peak[:, None]).reshape(count, *shape)
+        for position in self.positions:  # each turn also moves its input to the last axis
+            f = np.moveaxis(f, 1, -1)
+            left = np.minimum(position.astype(int), f.shape[-1] - 2)
+            f = f[..., left] + (position - left) * np.diff(f)[..., left]
+        masses = heights = np.exp(np.maximum(f, -600.0))
+        for grid in reversed(self.grids):
+            masses = np.trapezoid(masses, grid)
+        return heights.reshape(count, -1) / masses[:, None], peak + np.log(masses)

@@ -13,7 +13,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from hbgp.errors import InputError
-from hbgp.inputs import Data, read_sample
+from hbgp.inputs import Data, read_points
 from hbgp.likelihoods.base import Latent
 from hbgp.likelihoods.regression import log_poisson
 
@@ -21,6 +21,8 @@ from hbgp.likelihoods.regression import log_poisson
 _MARGIN = 0.25
 #: Beyond this ratio of range to bulk, no stationary prior suits both the tails and the peak.
 _MOST_SPREAD = 100
+#: By the number of inputs, the fewest and the most bins along each.
+_BINS = {2: (22, 64), 3: (12, 18)}
 
 
 @dataclass(frozen=True)
@@ -30,7 +32,8 @@ class Density(Latent):
     Parameters
     ----------
     support
-        Bounds that the density is known to keep within. Either may be infinite.
+        Bounds that the density is known to keep within. Either may be infinite. With several
+        inputs they hold for each.
     """
 
     support: tuple[float, float] = (-math.inf, math.inf)
@@ -50,7 +53,23 @@ class Density(Latent):
     def rows(self, x: Any, y: Any, exposure: Any, drop_missing: bool) -> Data:
         if y is not None:
             raise InputError("a density takes no y; pass the sample as x")
-        sample, axis, dropped = read_sample(x, drop_missing)
+        sample, axis, dropped = read_points(x, drop_missing)
+        columns, n = sample.reshape(len(sample), -1).T, len(sample)
+        if len(columns) > max(_BINS):
+            raise InputError(f"a density takes up to {max(_BINS)} inputs, and x has {len(columns)}")
+        edges = [self._edges(np.sort(column)) for column in columns]
+        if len(columns) > 1:
+            fewest, most = _BINS[len(columns)]
+            count = int(np.clip(4 * n ** (1 / (len(columns) + 1.5)), fewest, most))
+            edges = [_thinned(one, count) for one in edges]
+        weight = n * math.prod(np.ix_(*map(np.diff, edges))).ravel()
+        heights = np.histogramdd(columns.T, edges)[0].ravel() / weight
+        middles = np.meshgrid(*((one[1:] + one[:-1]) / 2 for one in edges), indexing="ij")
+        centers = np.stack(middles, axis=-1).reshape(-1, *sample.shape[1:])
+        extras = {f"edges{j}": one for j, one in enumerate(edges) if sample.ndim > 1}
+        return Data(centers, heights, axis, "density", dropped, weight, n, extras=extras)
+
+    def _edges(self, sample: np.ndarray) -> np.ndarray:
         outside = (sample < self.support[0]) | (sample > self.support[1])
         if outside.any():
             raise InputError(
@@ -62,11 +81,7 @@ class Density(Latent):
                 f"x ranges over more than {_MOST_SPREAD} times its central 80%, from "
                 f"{sample.min():g} to {sample.max():g}; remove outliers, or fit its logarithm"
             )
-        edges = bin_edges(np.sort(sample), self.support)
-        weight = len(sample) * np.diff(edges)
-        heights = np.histogram(sample, edges)[0] / weight
-        centers = (edges[1:] + edges[:-1]) / 2
-        return Data(centers, heights, axis, "density", dropped, weight, len(sample))
+        return bin_edges(sample, self.support)
 
     @property
     def log_density(self) -> Callable[[Any, Any], Any]:
@@ -103,6 +118,12 @@ def rounding(sample: np.ndarray) -> float:
     # Gaps between neighbouring values, as seen from a typical row, give the rounding.
     step = float(np.median(gaps[gaps > 0][np.cumsum(gaps > 0)[:-1] % np.sum(gaps > 0)]))
     return span / round(span / step)
+
+
+def _thinned(edges: np.ndarray, count: int) -> np.ndarray:
+    """About `count` bins, between equally wide ones and those with equally many of the `edges`."""
+    progress = np.linspace(0, 0.5, len(edges)) + (edges - edges[0]) / np.ptp(edges) / 2
+    return edges[np.unique(np.abs(progress - np.linspace(0, 1, count + 1)[:, None]).argmin(axis=1))]
 
 
 def _graded(edges: np.ndarray, least: float) -> np.ndarray:

@@ -14,10 +14,11 @@ import numpy as np
 from hbgp.compilation import accelerated, over_blocks
 from hbgp.kernels import Kernel
 from hbgp.kernels.lifted import distance
-from hbgp.solvers import LaplaceSolver, Solver
+from hbgp.solvers import Solver
 from hbgp.solvers.compression import Sites
 from hbgp.solvers.dense import ROUNDING, DenseSolver
 from hbgp.solvers.ladder import Ladder
+from hbgp.solvers.variational import VariationalSolver
 
 _BATCH_CELLS = 2**16
 _QUERIES = (32, 128, 256, 512, 1024, 2048)
@@ -101,7 +102,7 @@ class PointLadder(Ladder):
         if self.kernel not in self._cache:
             given = self.kernel, self.sites, self.constant
             self._cache[self.kernel] = (
-                LaplaceSolver(*given, likelihood=self.latent)
+                VariationalSolver(*given, likelihood=self.latent)
                 if self.latent
                 else BatchedSolver(*given, starts=self.starts)
             )

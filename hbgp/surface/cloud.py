@@ -18,10 +18,15 @@ from hbgp.solvers.batched import PointLadder, Points
 from hbgp.surface.sites import Distinct
 from hbgp.surface.tree import Tree, grow
 
-#: The most points in a tile, and in the window from which it predicts.
-TILE, WINDOW = 448, 768
+#: The most points in a tile and in the window from which it predicts; and both for a latent f.
+_SIZES = (448, 768), (288, 512)
 #: The tree ends in clusters of this many points, or of more if they would be too many.
 _CLUSTER, _MOST_CLUSTERS = 48, 12_000
+
+
+def sizes(settings: Settings) -> tuple[int, int]:
+    """The most points in a tile, and in its window."""
+    return _SIZES[bool(settings.latent)]
 
 
 @dataclass(frozen=True)
@@ -76,7 +81,7 @@ class Cloud:
             z,
             1 if random else frame.m,
             settings.partition == "equal_width",
-            min(cluster, TILE) if settings.rule.local_stage.overlap else np.inf,
+            min(cluster, sizes(settings)[0]) if settings.rule.local_stage.overlap else np.inf,
             frame.cuts,
         )
         fill(row[tree.order])
@@ -106,8 +111,8 @@ class Cloud:
         """The pieces that predictions are joined from: the cells themselves, unless tiled."""
         if not self.frame.tiled:
             return self.cells
-        tree = self.tree
-        return self._boxes(np.array([k for node in tree.experts for k in tree.descend(node, TILE)]))
+        tree, size = self.tree, sizes(self.rows.settings)[0]
+        return self._boxes(np.array([k for node in tree.experts for k in tree.descend(node, size)]))
 
     def points(self, chosen: np.ndarray) -> Points:
         """Some of the points, by their places in the tree's order."""

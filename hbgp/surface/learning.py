@@ -22,7 +22,7 @@ from hbgp.priors import PriorBinder
 from hbgp.record import Record
 from hbgp.solvers import DenseSolver, LaplaceSolver
 from hbgp.solvers.batched import PointLadder
-from hbgp.surface.cloud import TILE, WINDOW, Cloud, Rows
+from hbgp.surface.cloud import Cloud, Rows, sizes
 from hbgp.surface.shared import Shared, share
 from hbgp.surface.windows import Windows
 from hbgp.survey.screening import LEAST_WEIGHT
@@ -142,10 +142,11 @@ def _count(settings: Settings, points: int) -> tuple[int, bool]:
     """How many experts to have, and whether they are tiled."""
     if not isinstance(settings.experts, str):
         return settings.experts, False
-    if points <= (_MOST_SAMPLED if settings.latent else WINDOW):
+    tile, whole = (_MOST_SAMPLED,) * 2 if settings.latent else sizes(settings)
+    if points <= whole:
         return 1, False
     if not settings.rule.local_stage.overlap:
-        return min(-(-points // (_MOST_SAMPLED if settings.latent else TILE)), MOST_EXPERTS), False
+        return min(-(-points // tile), MOST_EXPERTS), False
     # Each expert's hyperparameters then sharpen as the rows grow, and NUTS stays a small cost.
     wanted = min(math.sqrt(points) / 6, points / (1000 if settings.latent else 400))
     return 2 ** max(round(math.log2(wanted)), 0), True

@@ -59,7 +59,8 @@ def share(rows: Rows, run: Executor) -> Shared:
     y, weight, count = distinct.y[some], distinct.weight[some], distinct.count[some]
     scatter, floor = distinct.scatter[some], rows.noise_floor**2
     if latent:  # least squares serves for a metric, given that such data are never free of noise
-        y, scatter, count = latent.steadied(y), 0 * scatter, np.ones(len(y))
+        y = np.sqrt(y) if latent.linear_range == (0, math.inf) else latent.steadied(y)
+        scatter, count = 0 * scatter, np.ones(len(y))
         floor = 0.01 * float(np.mean(weight * (y - y.mean()) ** 2)) + 1e-100
     size = float(np.std(y)) or rows.y_scale
     points = Points(z / sds, weight, y / size, 0.0, int(count.sum()))

@@ -13,7 +13,7 @@ from hbgp.boxes import box_distance
 from hbgp.kernels import Kernel
 from hbgp.parallel import lazy
 from hbgp.solvers.batched import Points
-from hbgp.surface.cloud import WINDOW, Cloud
+from hbgp.surface.cloud import Cloud, sizes
 
 #: The halo is sought among this many times as many points as it needs.
 _SEARCH = 5
@@ -53,13 +53,14 @@ class Windows:
     def with_coarse(self, node: int, kernel: Kernel | None, a: float, ratio: float) -> Points:
         """A tile's window, for a stationary `kernel` at typical values. Without one, no level."""
         cloud, (sums, _, radii) = self.cloud, self._nodes
-        if kernel is None or len(cloud.z) <= WINDOW:
-            return cloud.points(self.near(node, WINDOW))
+        size = sizes(cloud.rows.settings)[1]
+        if kernel is None or len(cloud.z) <= size:
+            return cloud.points(self.near(node, size))
         nodes = self._frontier(node)
         # The variance of f at a centre less the mean of f at two opposite points of the node.
         blur = 1.5 - 2 * kernel.cov(radii[nodes], 0.0, a) + kernel.cov(2 * radii[nodes], 0.0, a) / 2
         kept = np.argsort(blur, kind="stable")[: min(np.sum(blur < _MOST_BLUR), _MOST_COARSE)]
-        chosen = self.near(node, WINDOW - len(kept))
+        chosen = self.near(node, size - len(kept))
         near = cloud.points(chosen)
         left = sums[nodes, :-1]
         owner = np.searchsorted(cloud.tree.spans[nodes, 0], chosen, "right") - 1
