@@ -1,5 +1,6 @@
 """Connecting to a Dask cluster."""
 
+import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -20,18 +21,26 @@ def connect(address: str | None) -> Iterator[Any]:
     except ImportError:
         raise InputError("--scheduler needs Dask: pip install 'hbgp[cluster]'") from None
     try:
-        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
-    except ValueError:
+        # A client would wait for ever at a port that is open but silent, whatever its timeout.
+        asyncio.run(asyncio.wait_for(_greet(address), _PATIENCE_SECONDS))
+    except (ValueError, TypeError) as error:
         raise InputError(
-            f"--scheduler {address!r} is not an address like tcp://host:8786"
+            f"--scheduler {address!r} cannot be used ({error}); give one like tcp://host:8786"
         ) from None
-    except OSError:
+    except (OSError, MemoryError):  # Dask reads another protocol's reply as a huge length
         raise InputError(
             f"no Dask scheduler answered at {address!r} within {_PATIENCE_SECONDS} seconds; "
-            "check the address, or start one with `dask scheduler`"
+            "check the address and the port, or start one with `dask scheduler`"
         ) from None
-    with client:
+    with Client(address, set_as_default=False) as client:
         workers = len(client.nthreads())
         waiting = "" if workers else "; the work waits until one joins"
         print(f"Connected to {address}, with {workers} worker(s){waiting}.", flush=True)
         yield client
+
+
+async def _greet(address: str) -> None:
+    from distributed import Security, comm
+
+    channel = await comm.connect(address, **Security().get_connection_args("client"))
+    await channel.close()

@@ -131,11 +131,14 @@ def test_a_cluster_does_the_work_and_a_checkpoint_keeps_it(folder):
     )
 
 
-def test_a_scheduler_that_does_not_answer_gives_one_line(capsys, monkeypatch):
+@pytest.mark.parametrize("listening", [False, True])
+def test_a_scheduler_that_does_not_answer_gives_one_line(capsys, monkeypatch, listening):
     pytest.importorskip("distributed")
     monkeypatch.setattr("hbgp.cli.cluster._PATIENCE_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
+        if listening:
+            deaf.listen()
         address = "tcp://{}:{}".format(*deaf.getsockname())
         assert run(f"fit data.csv --x u --y v --out new --scheduler {address}") == 2
     (message,) = capsys.readouterr().err.splitlines()
