@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from hbgp.likelihoods import Density
 from hbgp.panels import (
     CURVE,
     DATA,
@@ -19,7 +20,7 @@ from hbgp.panels import (
     response,
     shortened,
 )
-from hbgp.slices import as_inputs, bulk, row_counts, typical_row, unwrapped
+from hbgp.slices import as_inputs, bin_edges, bulk, row_counts, typical_row, unwrapped
 
 if TYPE_CHECKING:
     from hbgp.surface_result import SurfaceFit
@@ -39,7 +40,7 @@ def by_relevance(fit: "SurfaceFit") -> list[int]:
 def draw_effects(figure: Figure, fit: "SurfaceFit", columns: Sequence[int], level: float) -> None:
     """Draw a panel for each of `columns` and, beside several, the relevance of the inputs."""
     row = typical_row(fit)
-    grids = [np.linspace(*bulk(fit, column), _POINTS) for column in columns]
+    grids = [_grid(*bulk(fit, column), row[column]) for column in columns]
     points = np.tile(row, (len(columns), _POINTS, 1))
     for line, column, grid in zip(points, columns, grids, strict=True):
         line[:, column] = grid
@@ -72,6 +73,12 @@ def draw_effects(figure: Figure, fit: "SurfaceFit", columns: Sequence[int], leve
         _draw_relevance(figure.axes[-1], fit)
 
 
+def _grid(low: float, high: float, held: float) -> np.ndarray:
+    """Even points and the held value, at which a rough curve has a corner."""
+    ends = min(low, held), max(high, held)
+    return np.sort(np.r_[np.linspace(*ends, _POINTS - 1), held])
+
+
 def _panels(figure: Figure, count: int) -> list[Axes]:
     """Axes that share their y axis, with one more on their right if there are several."""
     if count == 1:
@@ -92,10 +99,11 @@ def _panels(figure: Figure, count: int) -> list[Axes]:
 
 def _draw_foot(axes: Axes, fit: "SurfaceFit", column: int, grid: np.ndarray) -> None:
     """A histogram of the input, which unlike a rug stays legible for any number of rows."""
-    ends = grid[0], grid[-1]
-    counts, edges = np.histogram(unwrapped(fit, column), 40, ends, weights=row_counts(fit))
+    values, binned = unwrapped(fit, column), isinstance(fit.likelihood, Density)
+    edges = bin_edges(values) if binned else np.linspace(grid[0], grid[-1], 41)
+    heights = np.histogram(values, edges, weights=row_counts(fit))[0] / np.diff(edges)
     axes.stairs(
-        _FOOT * counts / counts.max(),
+        _FOOT * heights / heights.max(),
         edges + epoch_shift(fit, column),
         transform=axes.get_xaxis_transform(),
         fill=True,

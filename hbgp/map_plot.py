@@ -11,7 +11,7 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from hbgp.likelihoods import Bernoulli, Density
 from hbgp.panels import PLAIN, epoch_shift, held_text, mark_input, response, shortened
-from hbgp.slices import as_inputs, bulk, is_longitude, typical_row, unwrapped
+from hbgp.slices import as_inputs, bin_edges, bulk, is_longitude, typical_row, unwrapped
 
 if TYPE_CHECKING:
     from hbgp.surface_result import SurfaceFit
@@ -54,7 +54,13 @@ def draw_maps(figure: Figure, fit: "SurfaceFit", columns: Sequence[int]) -> None
         return _colour_bar(figure, image, aspect)
 
     colours = _colours(fit, posterior.mean)
-    drawn, title = _draw_data(panels[0], fit, data, sides, colours)
+    if is_density:
+        held = np.all(np.delete(fit.x == row, list(columns), axis=1), axis=1)
+        drawn, title = _draw_bins(
+            panels[0], [values[held] for values in data], fit.y[held], colours
+        )
+    else:
+        drawn, title = _draw_data(panels[0], fit, data, sides, colours)
     _colour_bar(figure, drawn, aspect)
     paint(panels[1], posterior.mean, **colours)
     if isinstance(fit.likelihood, Bernoulli) and posterior.mean.min() < 0.5 < posterior.mean.max():
@@ -69,7 +75,8 @@ def draw_maps(figure: Figure, fit: "SurfaceFit", columns: Sequence[int]) -> None
     ticks = MaxNLocator(5) if reach < 3 else LogLocator(subs=(1, 2, 5) if reach < 15 else (1,))
     bar.ax.yaxis.set(major_locator=ticks, minor_locator=NullLocator(), major_formatter="{x:g}")
 
-    titles = title, "posterior mean", "posterior sd", "local scale a"
+    uniform = f": {middle:.3g} throughout" if np.ptp(scale) == 0 else ""
+    titles = title, "posterior mean", "posterior sd", f"local scale a{uniform}"
     for axes, text in zip(panels, titles, strict=True):
         axes.set_title(text, fontsize="medium", loc="left", **PLAIN)
         mark_input(axes.xaxis, fit, columns[0])
@@ -136,3 +143,12 @@ def _draw_data(
     )
     means = np.ma.masked_equal(weights, 0) ** -1 * totals
     return axes.pcolormesh(*edges, means, rasterized=True, **colours), f"data: {name}, binned"
+
+
+def _draw_bins(
+    axes: Axes, centres: list[np.ndarray], heights: np.ndarray, colours: dict[str, Any]
+) -> tuple[Any, str]:
+    """Draw one plane of a density's bins, and return the artist and its title."""
+    edges = [bin_edges(values) for values in centres]
+    image = np.histogram2d(centres[0], centres[1], edges, weights=heights)[0].T
+    return axes.pcolormesh(*edges, image, **colours), "data: histogram"

@@ -37,8 +37,8 @@ def epoch_shift(fit: "Fit", column: int) -> float:
 
 
 def shortened(name: str, width: int = 32) -> str:
-    """A name that fits a small panel."""
-    return name if len(name) <= width else name[: width - 1] + "…"
+    """A name that fits a small panel. Its end stays, since similar names often differ there."""
+    return name if len(name) <= width else f"{name[: width // 2 - 1]}…{name[-width // 2 :]}"
 
 
 def mark_input(axis: Axis, fit: "Fit", column: int) -> None:

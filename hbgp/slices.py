@@ -46,6 +46,12 @@ def row_counts(fit: "Fit") -> np.ndarray:
     return np.asarray(fit.weight * fit.y)
 
 
+def bin_edges(centres: np.ndarray) -> np.ndarray:
+    """Edges that part a density's bins along one input, given every bin's centre."""
+    distinct = np.unique(centres)
+    return np.r_[distinct[0], (distinct[1:] + distinct[:-1]) / 2, distinct[-1]]
+
+
 def bulk(fit: "Fit", column: int) -> tuple[float, float]:
     """The range of an unwrapped input, without the outliers that would squeeze a picture."""
     values = unwrapped(fit, column)

@@ -130,3 +130,13 @@ def test_reports_list_the_scales_and_describe_their_own_picture(three, globe, tm
     assert "<h1>y against" in page
     assert page.count(f"{globe.scales['lon']:.3g} per km") == 2
     assert "Each panel" not in page
+
+
+def test_a_density_is_shown_beside_its_histogram_where_the_sample_lies():
+    sample = np.random.default_rng(0).normal([0, 50], [1, 10], size=(300, 2))
+    data, mean = drawn(hbgp.fit(sample, likelihood="density", **QUICK)).axes[:2]
+    for axes in data, mean:
+        corners = np.asarray(axes.collections[0].get_coordinates())
+        areas = np.outer(np.diff(corners[:, 0, 1]), np.diff(corners[0, :, 0]))
+        assert np.sum(areas * axes.collections[0].get_array()) == pytest.approx(1, abs=0.05)
+    assert np.ptp(mean.get_xlim()) < 1.2 * np.ptp(sample[:, 0])
