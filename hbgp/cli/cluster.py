@@ -34,7 +34,7 @@ def connect(address: str | None) -> Iterator[Any]:
         ) from None
     with Client(address, set_as_default=False) as client:
         workers = len(client.nthreads())
-        waiting = "" if workers else "; the work waits until one joins"
+        waiting = "" if workers else "; waiting for one to join"
         print(f"Connected to {address}, with {workers} worker(s){waiting}.", flush=True)
         yield client
 
