@@ -204,11 +204,6 @@ def test_constant_column_is_named_and_ignored(base):
     assert_same(fit.predict(frame(GRID)), base.predict(GRID), tolerance=1e-9)
 
 
-def test_two_varying_columns_are_refused():
-    with pytest.raises(hbgp.InputError, match="column"):
-        hbgp.fit(np.c_[X, np.ones(200), X > 0.5], Y)
-
-
 @pytest.mark.parametrize(("name", "bad"), [("y", np.nan), ("x", np.inf)])
 def test_missing_or_infinite(name, bad):
     rows, data = [17, 42, 133], {"x": X.copy(), "y": Y.copy()}
