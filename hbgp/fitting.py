@@ -14,9 +14,9 @@ from hbgp.dispatch import Dispatcher, dispatcher
 from hbgp.errors import ConvergenceWarning, InputError
 from hbgp.frames import localise
 from hbgp.inputs import Data
-from hbgp.kernels import Kernel
+from hbgp.kernels import Automatic, Kernel
 from hbgp.layout import Layout
-from hbgp.likelihoods import Likelihood
+from hbgp.likelihoods import Gaussian, Likelihood
 from hbgp.memory import require_memory
 from hbgp.options import Options, resolve
 from hbgp.priors import PriorBinder
@@ -25,6 +25,7 @@ from hbgp.result import Fit
 from hbgp.surface.learning import fit_surface
 from hbgp.surface_result import SurfaceFit
 from hbgp.survey.shared import share
+from hbgp.ties import without_copies
 
 
 def fit(
@@ -128,6 +129,9 @@ def fit(
         raise InputError(f"exposure has no meaning for likelihood={settings.likelihood}")
     x, y, exposure = localise(x, y, exposure, executor)
     data = settings.likelihood.rows(x, y, exposure, options.drop_missing)
+    textbook = not isinstance(settings.kernel, Automatic) or "noise_sd" in options.priors
+    if settings.likelihood == Gaussian() and not textbook:
+        data = without_copies(data)
     result = fit_rows(data, options)
     if any(part.diagnostics.problems for part in result._record.adapted):
         warnings.warn(result.summary().verdict, ConvergenceWarning, stacklevel=2)

@@ -118,6 +118,8 @@ class Data:
     second: np.ndarray | None = None
     #: What else the setting keeps of the observations, for its predictions and plots.
     extras: dict[str, np.ndarray] = field(default_factory=dict)
+    #: How many exact copies of other rows were left out.
+    copies: int = 0
 
 
 def read_data(x: Any, y: Any, drop_missing: bool, exposure: Any = None) -> Data:

@@ -49,6 +49,7 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
         "axis": asdict(data.axis),
         "y_name": data.y_name,
         "dropped": data.dropped,
+        "copies": data.copies,
         "observations": data.observations,
         "scores": list(record.scores.items()),
     }
@@ -176,6 +177,7 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
         description["observations"],
         arrays("constant_data").get("second"),
         {name.removeprefix(_EXTRA): stored[name] for name in stored if name.startswith(_EXTRA)},
+        description.get("copies", 0),
     )
     return Record(
         data,

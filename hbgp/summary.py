@@ -193,6 +193,8 @@ def _setup(record: Record) -> dict[str, str]:
     facts = {"rows": f"{data.observations or len(data.y):,}"}
     if data.dropped:
         facts["rows"] += f", after dropping {data.dropped:,} with missing or infinite values"
+    if data.copies:
+        facts["rows"] += f", not counting {data.copies:,} exact copies of other rows"
     used, tiled = [axis.name for axis in data.axis.each], record.frame and record.frame.tiled
     if ignored := [name for name in data.axis.columns if name not in used]:
         facts["ignored"] = f"{', '.join(ignored)} (constant)"

@@ -4,16 +4,17 @@ Arrays are padded with rows of no weight to a few sizes, so that programs are re
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any, ClassVar
 
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax.scipy.linalg import solve_triangular
 
 from hbgp.compilation import accelerated, over_blocks
 from hbgp.kernels import Kernel
 from hbgp.kernels.lifted import distance
+from hbgp.parallel import lazy
 from hbgp.solvers import Solver
 from hbgp.solvers.compression import Sites
 from hbgp.solvers.dense import ROUNDING, DenseSolver
@@ -47,6 +48,7 @@ class BatchedSolver(DenseSolver):
 
     #: Where each block but the first starts. Each has a constant of its own.
     starts: tuple[int, ...] = field(default=(), kw_only=True)
+    _kept: dict[tuple[float, float], Any] = field(default_factory=dict, init=False, repr=False)
 
     costly_scales: ClassVar[bool] = True
 
@@ -72,17 +74,28 @@ class BatchedSolver(DenseSolver):
     def moments(
         self, a: np.ndarray, ratio: np.ndarray, x: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        rows = pad(self.sites, np.arange(len(self.sites)), padded_size(len(self.sites)))
-        moments = np.empty((2, len(a), len(x)))
-        for start in range(0, len(x), _QUERIES[-1]):
-            part = x[start : start + _QUERIES[-1]]
-            queries = np.resize(part, (_QUERIES[np.searchsorted(_QUERIES, len(part))], x.shape[1]))
-            for i, pair in enumerate(zip(a, ratio, strict=True)):
-                both = _moments((self.kernel, self.constant), *rows, queries, *pair)
+        moments, (points, _, root) = np.empty((2, len(a), len(x))), self._padded
+        for i, pair in enumerate(zip(a, ratio, strict=True)):
+            whitened = self._kept.get(pair) or _whiten(self.kernel, *self._padded, *pair)
+            for start in range(0, len(x), _QUERIES[-1]):
+                part = x[start : start + _QUERIES[-1]]
+                shape = _QUERIES[np.searchsorted(_QUERIES, len(part))], x.shape[1]
+                arrays = points, root, *whitened, np.resize(part, shape)
+                both = _moments((self.kernel, self.constant), *arrays, *pair)
                 moments[:, i, start : start + len(part)] = both[:, : len(part)]
         return moments[0], moments[1]
 
-    @cached_property
+    def surprises(self, a: float, ratio: float, known: int) -> np.ndarray:
+        """The standardised error of each site after the first `known`, given all before it."""
+        self._kept[a, ratio] = _, (data, ones) = _whiten(self.kernel, *self._padded, a, ratio)
+        level = self.constant * (data[:known] @ ones[:known]) / (ones[:known] @ ones[:known])
+        return np.asarray(data - level * ones)[known : len(self.sites)]
+
+    @lazy
+    def _padded(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return pad(self.sites, np.arange(len(self.sites)), padded_size(len(self.sites)))
+
+    @lazy
     def _batches(self) -> list[np.ndarray]:
         blocks = np.split(np.arange(len(self.sites)), self.starts)
         size = padded_size(max(map(len, blocks)))
@@ -125,7 +138,7 @@ def pad(sites: Sites, rows: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarr
 def factorise(matrix: Any) -> Any:
     """The Cholesky factor of ``I + matrix``, kept clear of rounding, in JAX."""
     ridge = 1 + 4 * len(matrix) * ROUNDING * matrix.diagonal()
-    return jax.lax.linalg.cholesky(matrix + jnp.diag(ridge), symmetrize_input=False)
+    return jax.lax.linalg.cholesky((matrix + jnp.diag(ridge)).T, symmetrize_input=False)
 
 
 @accelerated
@@ -154,14 +167,17 @@ def _tridiagonal(static: tuple[Kernel, bool], x: Any, y: Any, root: Any, a: Any)
 
 
 @accelerated
-def _moments(
-    static: tuple[Kernel, bool], x: Any, y: Any, root: Any, queries: Any, a: Any, ratio: Any
-) -> Any:
-    kernel, constant = static
+def _whiten(kernel: Kernel, x: Any, y: Any, root: Any, a: Any, ratio: Any) -> Any:
+    """The transposed factor, which is the order that LAPACK stores, and whitened y and ones."""
     factor = factorise(kernel.cov(x[:, None], x, a) * jnp.outer(ratio * root, root))
-    right = jnp.vstack([y, jnp.ones_like(y), ratio * kernel.cov(queries[:, None], x, a)]) * root
-    white = jax.scipy.linalg.solve_triangular(factor, right.T, lower=True).T
-    data, ones, cross = white[0], white[1], white[2:]
+    return factor.T, solve_triangular(factor, jnp.stack([root * y, root], 1), lower=True).T
+
+
+@accelerated
+def _moments(static: tuple[Kernel, bool], *arrays: Any) -> Any:
+    (kernel, constant), (x, root, upper, (data, ones), queries, a, ratio) = static, arrays
+    cross = ratio * kernel.cov(queries[:, None], x, a) * root
+    cross = solve_triangular(upper.T, cross.T, lower=True).T
     level_variance, unexplained = constant / (ones @ ones), 1 - cross @ ones
     prior = ratio * kernel.cov(queries, queries, a)
     variance = jnp.maximum(prior - jnp.sum(cross**2, axis=1), ROUNDING * prior)

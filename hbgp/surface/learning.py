@@ -31,6 +31,8 @@ from hbgp.survey.screening import LEAST_WEIGHT
 _MOST_SAMPLED = 256
 #: The points in a block of the evidence: in a small fit, and from `_LARGE` points on.
 _BLOCKS, _LARGE = (256, 128), 10_000
+#: The points in the rim of a tiled cell, over the root of those inside it.
+_RIM = 10
 #: How far the experts' log a, amplitude and noise_sd stray from the survey's, if they are pooled.
 _POOLED_SDS = {"a": 0.5, "amplitude": 1.0, "noise_sd": 1.0}
 
@@ -63,7 +65,7 @@ def fit_surface(data: Data, options: Options, dispatch: Dispatcher) -> tuple[Rec
 
     def task(k: int) -> Task:
         own = range(m) if everyone else [k]
-        ladders = _blocks(cloud, k) if tiled else [window(windows, j) for j in own]
+        ladders = _blocks(windows, k) if tiled else [window(windows, j) for j in own]
         job = Job(settings.adaptation, len(data.y), settings.sampling, rows.rng("adapt", k))
         if (everyone or m == 1) and dispatch.local:
             job = replace(job, map_chains=dispatch.run)
@@ -194,9 +196,11 @@ def _binders(
     return binders
 
 
-def _blocks(cloud: Cloud, k: int) -> list[PointLadder]:
-    """An expert's points in blocks, each point in one: a few that span its cell, the rest tight."""
-    points, latent = cloud.members[k], cloud.rows.settings.latent
+def _blocks(windows: Windows, k: int) -> list[PointLadder]:
+    """An expert's cell and the rim where it has a say, in blocks: a few wide, the rest tight."""
+    cloud, own = windows.cloud, len(windows.cloud.members[k])
+    points = windows.near(cloud.tree.experts[k], own + round(_RIM * math.sqrt(own)))
+    latent = cloud.rows.settings.latent
     size = _BLOCKS[len(cloud.z) >= _LARGE or bool(latent)]
     points = points[np.argsort(cloud.tree.order[points])]  # back in random order
     count, blocks = -(-len(points) // size), []

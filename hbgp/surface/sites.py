@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hbgp.inputs import MOST_INPUTS, Data
-from hbgp.memory import pieces
+from hbgp.inputs import Data
+from hbgp.ties import tied_order
 
 
 @dataclass(frozen=True)
@@ -27,17 +27,8 @@ class Distinct:
     @classmethod
     def of(cls, data: Data, center: float, merge: bool, rng: np.random.Generator) -> "Distinct":
         """Unless they may `merge`, tied rows stay apart."""
-        key = np.zeros(len(data.y))
-        factors = 1 + np.random.default_rng(0).random(MOST_INPUTS)
-        for j, column in enumerate(data.x.T):
-            key += (column - column.min()) * (factors[j] / (np.ptp(column) or 1.0))
-        order = np.argsort(key)
-        first = np.r_[True, np.diff(key[order]) > 0]
-        if not first.all():
-            order, ties = np.lexsort((data.y, key)), np.flatnonzero(~first)
-            for piece in pieces(len(ties)):
-                here, before = data.x[order[ties[piece]]], data.x[order[ties[piece] - 1]]
-                first[ties[piece]] = np.any(here != before, axis=1) | (not merge)
+        order, first = tied_order(data.x, data.y)
+        first |= not merge
         shuffle = rng.permutation(int(first.sum()))
         site, y = shuffle[np.cumsum(first) - 1], data.y[order] - center
         weight = np.ones(len(y)) if data.weight is None else data.weight[order]

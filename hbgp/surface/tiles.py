@@ -1,7 +1,7 @@
 """Experts that predict tile by tile, each tile from a window of its own."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,13 +12,15 @@ from hbgp.parallel import lazy
 from hbgp.solvers import DenseSolver
 from hbgp.solvers.accuracy import conditional, gaps
 from hbgp.solvers.base import Scaling
-from hbgp.solvers.batched import Points
+from hbgp.solvers.batched import BatchedSolver, Points
 from hbgp.surface.windows import Windows
 
 #: How far more nodes may move the mean or sd of f, as a share of that sd, in root mean square.
 _TOLERANCE = 0.1
 _DEEPEST = 3
 _PROBES = 16
+#: In squared standard errors: the most that a site counts, what it may have, and their excess.
+_OUTLIER, _TOLERATED, _ALARM = 16.0, 3.0, 50.0
 
 
 @dataclass(frozen=True)
@@ -53,10 +55,11 @@ class TiledExpert:
         a, amplitude, noise = np.exp(nodes.mean() / nodes.weights.sum())
         ratio = (amplitude / noise) ** 2 * (self._information if latent else 1.0)
         profile = kernel.profile if isinstance(kernel, Radial) and averaged else None
-        ladder = cloud.ladder(self.windows.with_coarse(node, profile, a, min(ratio, 1e14)))
-        solver = (ladder if regularity is None else ladder.at_regularity(regularity)).solver(0)
+        window = self.windows.with_coarse(node, profile, a, min(ratio, 1e14))
+        solver = replace(cloud.ladder(window), kernel=kernel).solver(0)
         assert isinstance(solver, DenseSolver)
-        return solver
+        own = int(np.ptp(cloud.tree.spans[node]))
+        return _trimmed(solver, nodes, own) if isinstance(solver, BatchedSolver) else solver
 
     @lazy
     def _information(self) -> float:
@@ -73,8 +76,8 @@ class TiledExpert:
         """The fewest nodes whose predictions more do not change. With many rows, one will do."""
         if len(nodes) == 1:
             return nodes
-        solver, probes = self.solver(self.sample, regularity, nodes), self._own_points
-        x, few = probes.probes(_PROBES), Nodes.equal(nodes.mean()[None])
+        x, few = self._own_points.probes(_PROBES), Nodes.equal(nodes.mean()[None])
+        solver = self.solver(self.sample, regularity, few)
         before = conditional(solver, x, few, 1.0)
         for depth in range(_DEEPEST + 1):
             more = nodes.condense(depth)
@@ -83,6 +86,23 @@ class TiledExpert:
                 break
             few, before = more, current
         return few
+
+
+def _trimmed(solver: BatchedSolver, nodes: Nodes, own: int) -> BatchedSolver:
+    """End the window where its sites begin to surprise the expert: there f is of another kind.
+
+    The test is a cumulative sum, and no single outlier can trip it.
+    """
+    a, ratio, variance = Scaling.of([solver]).arguments(nodes.points)
+    k, sites = ratio.argmax(), solver.sites
+    squares = solver.surprises(a[k], ratio[k], own) ** 2 / variance[k]
+    walk = np.r_[0.0, np.cumsum(np.minimum(squares, _OUTLIER) - _TOLERATED)]
+    alarms = walk - np.minimum.accumulate(walk) > _ALARM
+    if not alarms.any():
+        return solver
+    kept = slice(own + walk[: alarms.argmax()].argmin())
+    window = replace(sites, x=sites.x[kept], y=sites.y[kept], weight=sites.weight[kept])
+    return replace(solver, sites=window)
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,1 @@
+"""Several inputs: public data sets beside other tools, and millions of simulated rows."""
