@@ -20,12 +20,14 @@ if TYPE_CHECKING:
     from hbgp.fitting import fit
     from hbgp.prediction import Posterior
     from hbgp.result import Fit, load
+    from hbgp.surface_result import SurfaceFit
 
 __all__ = [
     "ConvergenceWarning",
     "Fit",
     "InputError",
     "Posterior",
+    "SurfaceFit",
     "aggregation",
     "blocks",
     "fit",
@@ -39,7 +41,13 @@ __all__ = [
     "studies",
 ]
 
-_HOMES = {"fit": "fitting", "Fit": "result", "load": "result", "Posterior": "prediction"}
+_HOMES = {
+    "fit": "fitting",
+    "Fit": "result",
+    "load": "result",
+    "Posterior": "prediction",
+    "SurfaceFit": "surface_result",
+}
 
 
 def __getattr__(name: str) -> Any:

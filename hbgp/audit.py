@@ -1,5 +1,6 @@
 """The coverage of one fit's credible sets, by simulation at its own design and noise."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -27,6 +28,10 @@ _PATHS = 500
 _CHANCE = 0.005
 
 
+#: From values at the knots, to those at the rows and at the points that are scored.
+Spread = Callable[[np.ndarray], list[np.ndarray]]
+
+
 class Rate(NamedTuple):
     """A measured coverage, with its 95% Monte Carlo interval."""
 
@@ -48,7 +53,8 @@ class Audit:
     Attributes
     ----------
     x, mean
-        An even grid over the data, as floats, and the fit's mean of f on it.
+        An even grid over the data, or for several inputs some of the rows, as floats; and the
+        fit's mean of f there.
     local
         For each kind, the coverage of the interval at each x.
     coverage
@@ -103,7 +109,11 @@ class Audit:
             if rate.upper < self.level
         ]
         flips = np.flatnonzero(np.diff(np.r_[True, self.trusted, True])).reshape(-1, 2)
-        if len(flips):
+        if len(flips) and self.x.ndim > 1:
+            lines.append(
+                f"Intervals covered too seldom at {np.mean(~self.trusted):.0%} of the points."
+            )
+        elif len(flips):
             texts = self.axis.spell(self.x[flips - np.arange(2)], np.ptp(self.x) / 10)
             shown = ", ".join(f"{a} to {b}" if a != b else str(a) for a, b in texts[:6])
             lines.append(
@@ -120,27 +130,26 @@ def audit(fit: Fit, replications: int, level: float, seed: int, progress: bool |
     require_positive("level", level, below=1)
     require_count("seed", seed, 0, 2**128)
     data, options = fit._record.data, _options(fit)
-    grid = np.linspace(data.x.min(), data.x.max(), _GRID)
-    sites = np.unique(data.x)
     most = _MOST_KNOTS if options.settings.rule.pointwise else MOST_POINTS - _GRID
-    knots = np.union1d(sites[:: len(sites) // most + 1], grid)
+    grid, knots, spread = (_along_line if data.x.ndim == 1 else _at_rows)(data.x, most)
     rough = resolve(
         kernel=Matern(0.5),
         likelihood=fit.likelihood,
         mean=options.settings.mean,
         adaptation="quadrature",
         noise="varying" if fit._record.noise else "constant",
+        geometry=fit.geometry,
         workers=fit._workers,
         progress=progress,
     )
     sources = {"posterior": fit, "rougher": fit_rows(data, rough)}
-    noise_sd = _noise_sd(fit, knots)
+    noise_sd = _noise_sd(fit, knots, spread)
 
     def predict(source: Fit, x: np.ndarray) -> Posterior:
         return source._latent(x, max(_PATHS, round(10 / (1 - level))))
 
     def replicate(path: np.ndarray, stream: np.random.SeedSequence) -> np.ndarray:
-        f, truth = (np.interp(x, knots, path) for x in (data.x, grid))
+        f, truth = spread(path)
         refit = fit_rows(_observe(fit, f, noise_sd, np.random.default_rng(stream)), options)
         posterior = predict(refit, grid)
         ends = np.array([posterior.interval(level), posterior.band(level)])
@@ -164,6 +173,25 @@ def audit(fit: Fit, replications: int, level: float, seed: int, progress: bool |
     return Audit(level, replications, data.axis, grid, mean, local, coverage, failed)
 
 
+def _along_line(x: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, Spread]:
+    """The points at which sets are scored, those at which truths are drawn, and their `Spread`."""
+    grid, sites = np.linspace(x.min(), x.max(), _GRID), np.unique(x)
+    knots = np.union1d(sites[:: len(sites) // most + 1], grid)
+    return grid, knots, lambda path: [np.interp(points, knots, path) for points in (x, grid)]
+
+
+def _at_rows(x: np.ndarray, most: int) -> tuple[np.ndarray, np.ndarray, Spread]:
+    """With several inputs a grid would lie mostly far from the data, so some rows stand in."""
+    knots, site = np.unique(x, axis=0, return_inverse=True)
+    if len(knots) > most:
+        raise InputError(
+            f"check_coverage takes up to {most:,} distinct points with several inputs, and the fit "
+            f"has {len(knots):,}; check a fit of a sample"
+        )
+    chosen = np.resize(np.random.default_rng(0).permutation(len(knots)), _GRID)
+    return knots[chosen], knots, lambda path: [path[site], path[chosen]]
+
+
 def _options(fit: Fit) -> Options:
     """How to fit again, with quadrature for NUTS."""
     settings = fit._record.settings
@@ -182,10 +210,10 @@ def _options(fit: Fit) -> Options:
     return Options(settings, fit._priors or {}, progress=False, workers=1, drop_missing=False)
 
 
-def _noise_sd(fit: Fit, knots: np.ndarray) -> np.ndarray:
+def _noise_sd(fit: Fit, knots: np.ndarray, spread: Spread) -> np.ndarray:
     """At each row, for Gaussian noise."""
     f, y = (fit._latent(knots, _PATHS, noisy).sd for noisy in (False, True))
-    variance = np.interp(fit.x, knots, np.maximum(y**2 - f**2, 0.0))
+    variance = spread(np.maximum(y**2 - f**2, 0.0))[0]
     return np.sqrt(variance / (1.0 if fit.weight is None else fit.weight))
 
 

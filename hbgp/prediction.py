@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
@@ -178,18 +178,22 @@ class LatentPosterior(Posterior):
         Among very many points it is interpolated, if given a `tolerance` for its values.
         """
 
+        def of_chunk(x: np.ndarray) -> np.ndarray:
+            joined = self._whole if len(x) == len(self._x) else self._join(x)
+            return np.concatenate([*map(statistic, joined.marginals(self._noise(x)))], axis=1)
+
         def exact(x: np.ndarray) -> np.ndarray:
             chunks = np.split(x, range(self._step, len(x), self._step))
-            return np.concatenate(run(partial(self._of_chunk, statistic), chunks), axis=1)
+            return np.concatenate(run(of_chunk, chunks), axis=1)
 
         with executor(self._workers) as run:
             if tolerance is None or len(self._x) <= _MOST_EXACT or self._x.ndim > 1:
                 return exact(self._x)[:, self._position]
             return refine(exact, self._x, self._seeds(), tolerance)[:, self._position]
 
-    def _of_chunk(self, statistic: Callable[[Mixture], np.ndarray], x: np.ndarray) -> np.ndarray:
-        joined = self._whole if len(x) == len(self._x) else self._join(x)
-        return np.concatenate([*map(statistic, joined.marginals(self._noise(x)))], axis=1)
+    def samples(self, points: slice) -> np.ndarray:
+        """`Mixture.samples` of the centred f at some of the points."""
+        return self.pointwise(lambda mixture: mixture.samples(credible.SAMPLES))[:, points]
 
     def _seeds(self) -> np.ndarray:
         """Points spread among those asked for, and those on either side of each knot."""

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 
 import numpy as np
 
@@ -77,10 +77,16 @@ def transformed(
 ) -> Posterior:
     """The response at each x times its exposure, or if `noisy` a new y there."""
     whole = cache(lambda: predict(x, paths))
+    # With several inputs, each prediction factorises the windows that it touches afresh.
+    size = _CHUNK * (1 if x.ndim == 1 else 32)
+
+    @lru_cache(1)
+    def block(start: int) -> LatentPosterior:
+        return whole() if len(x) <= size else predict(x[start : start + size], paths)
 
     def latent(chunk: slice) -> np.ndarray:
-        part = whole() if len(x) <= _CHUNK else predict(x[chunk], paths)
-        return part.pointwise(lambda mixture: mixture.samples(credible.SAMPLES))
+        start = chunk.start % size
+        return block(chunk.start - start).samples(slice(start, start + _CHUNK))
 
     def observe(f: np.ndarray, exposure: np.ndarray, *key: int) -> np.ndarray:
         if noisy:

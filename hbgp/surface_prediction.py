@@ -1,13 +1,13 @@
 """The joined posterior at new points with several inputs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hbgp.aggregation.base import Joined, noise_variances
-from hbgp.credible import Mixture
+from hbgp.credible import SAMPLES, Mixture
 from hbgp.nodes import Nodes
 from hbgp.parallel import executor
 from hbgp.prediction import LatentPosterior
@@ -15,6 +15,7 @@ from hbgp.surface.cloud import Cloud
 
 #: Points at a time, times the normal components that all experts together have at any one.
 _CHUNK = 2**23
+_MOST_KEPT = 2**24
 _ANCHORS = 192
 _TILES_AT_A_TIME = 16
 
@@ -32,6 +33,7 @@ class SurfacePosterior(LatentPosterior):
         workers: int | None,
     ) -> None:
         self._cloud = cloud
+        self._kept: dict[int, Mixture] = {}
         super().__init__(cloud.rows, cloud.tiles, experts, x, noisy, paths, workers)  # type: ignore[arg-type]
 
     def _arrange(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -54,9 +56,26 @@ class SurfacePosterior(LatentPosterior):
         statistic: Callable[[Mixture], np.ndarray],
         tolerance: Callable[[np.ndarray], np.ndarray] | None = None,
     ) -> np.ndarray:
-        chunks = np.split(self._x, range(self._step, len(self._x), self._step))
-        parts = [self._of_chunk(statistic, x) for x in chunks]
+        parts = [statistic(piece) for mixture in self._mixtures() for piece in _pieces(mixture)]
         return np.concatenate(parts, axis=1)[:, self._position]
+
+    def samples(self, points: slice) -> np.ndarray:
+        chunk, place = np.divmod(self._position[points], self._step)
+        values = np.empty((SAMPLES, len(place)))
+        for k, mixture in enumerate(self._mixtures()):
+            values[:, chunk == k] = _at(mixture, place[chunk == k]).samples(SAMPLES)
+        return values
+
+    def _mixtures(self) -> Iterator[Mixture]:
+        """One for each chunk. Making them is the whole cost, so some are kept."""
+        for start in range(0, len(self._x), self._step):
+            mixture = self._kept.get(start)
+            if mixture is None:
+                x = self._x[start : start + self._step]
+                (mixture,) = self._join(x).marginals(self._noise(x))
+                if sum(one.means.size for one in self._kept.values()) < _MOST_KEPT:
+                    self._kept[start] = mixture
+            yield mixture
 
     def _draws(self, count: int, key: tuple[int, ...]) -> np.ndarray:
         """Tiles draw f at some anchors from the same normals, which carries long-range errors."""
@@ -97,6 +116,16 @@ class SurfacePosterior(LatentPosterior):
             for path in paths:
                 path += sd * noises.standard_normal(len(sd))
         return paths
+
+
+def _at(mixture: Mixture, points: Any) -> Mixture:
+    return Mixture(mixture.weights, mixture.means[:, points], mixture.variances[:, points])
+
+
+def _pieces(mixture: Mixture) -> Iterator[Mixture]:
+    """Runs of points that are few enough for the processor's cache."""
+    starts = range(0, mixture.means.shape[1], 2048)
+    return (_at(mixture, slice(start, start + 2048)) for start in starts)
 
 
 def _spread_out(x: np.ndarray) -> np.ndarray:

@@ -62,7 +62,7 @@ class Density(Latent):
             fewest, most = _BINS[len(columns)]
             count = int(np.clip(4 * n ** (1 / (len(columns) + 1.5)), fewest, most))
             edges = [_thinned(one, count) for one in edges]
-        weight = n * math.prod(np.ix_(*map(np.diff, edges))).ravel()
+        weight = n * np.ravel(math.prod(np.ix_(*map(np.diff, edges))))
         heights = np.histogramdd(columns.T, edges)[0].ravel() / weight
         middles = np.meshgrid(*((one[1:] + one[:-1]) / 2 for one in edges), indexing="ij")
         centers = np.stack(middles, axis=-1).reshape(-1, *sample.shape[1:])

@@ -129,10 +129,11 @@ def _settled(options: Options, data: Data) -> Settings:
         if not kernel.stationary:
             raise InputError(f"geometry='sphere' needs a kernel of the distance, not {kernel}")
     if not isinstance(scales, str):
-        if len(scales) != len(data.axis.columns):
-            columns = len(data.axis.columns)
-            raise InputError(f"scales has {len(scales)} values, but x has {columns} columns")
-        scales = tuple(scales[data.axis.columns.index(one.name)] for one in data.axis.each)
+        columns = data.axis.columns
+        if len(scales) == len(columns):
+            scales = tuple(scales[columns.index(one.name)] for one in data.axis.each)
+        elif len(scales) != d:
+            raise InputError(f"scales has {len(scales)} values, but x has {len(columns)} columns")
         if settings.geometry == "sphere" and scales[0] != scales[1]:
             raise InputError("scales must be equal for longitude and latitude on the sphere")
     elif scales == "auto":

@@ -15,6 +15,7 @@ import numpy as np
 
 from hbgp.compilation import accelerated, over_blocks
 from hbgp.kernels import Kernel
+from hbgp.kernels.lifted import distance
 from hbgp.parallel import Executor
 from hbgp.solvers.batched import Points, factorise, pad, padded_size
 
@@ -163,7 +164,7 @@ def _misfit(kernel: Kernel, *arrays: Any) -> Any:
 
     def block(x: Any, y: Any, root: Any, freedom: Any, rest: Any, counts: Any) -> Any:
         z = x @ matrix
-        gaps = jnp.sqrt(sum((column[:, None] - column) ** 2 for column in z.T))
+        gaps = distance(z[:, None], z)
         value, slope = jax.jvp(lambda r: kernel.cov(r, 0.0, 1.0), (gaps,), (jnp.ones_like(gaps),))
         weights = ratio * jnp.outer(root, root)
         factor = factorise(weights * value)

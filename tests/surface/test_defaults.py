@@ -244,3 +244,47 @@ def test_too_few_experts_are_refused_at_once_with_the_remedy():
 def test_bad_new_points(large, new, words):
     with pytest.raises(hbgp.InputError, match=words):
         large[2].predict(new)
+
+
+@pytest.mark.parametrize("x", [X, X[:, 0]])
+def test_exact_copies_of_rows_do_not_pass_for_an_absence_of_noise(x):
+    again = np.r_[:200, :150]
+    fit, plain = quick(x[again], Y[again]), quick(x, Y)
+    assert "150 exact copies" in repr(fit.summary())
+    np.testing.assert_allclose(fit.noise_sd(x[:5]), plain.noise_sd(x[:5]), rtol=1e-6)
+
+
+def test_rounded_replicates_are_not_taken_for_copies():
+    x = np.repeat(X[:40], 10, axis=0)
+    y = np.round(truth(x) + 0.1 * np.random.default_rng(9).normal(size=400), 1)
+    assert len(quick(x, y, priors={"a": 3.0}).y) == 400
+
+
+def test_a_field_on_the_sphere_is_continuous_across_the_date_line_and_the_pole():
+    rng = np.random.default_rng(10)
+    x = np.c_[rng.uniform(-180, 180, 250), np.degrees(np.arcsin(rng.uniform(-1, 1, 250)))]
+
+    def field(x):
+        lon, lat = np.radians(x).T
+        return np.cos(lat) * np.sin(lon) + np.sin(lat) ** 2
+
+    fit = quick(x, field(x) + 0.1 * rng.normal(size=250), geometry="sphere")
+    mean = fit.predict([[180, 10], [-180, 10], [0, 90], [120, 90], [-10, 5], [350, 5]]).mean
+    np.testing.assert_allclose(mean[::2], mean[1::2], atol=1e-9)
+    assert_recovers(fit.predict(x), field(x), 0.045)
+
+
+def test_check_coverage_finds_that_a_smooth_kernel_misses_rough_surfaces():
+    fit = quick(X[:80], Y[:80], kernel="se", priors={"a": 1.0, "amplitude": 1.0})
+    audit = fit.check_coverage(8)
+    own, rough = (audit.coverage[kind]["pointwise"] for kind in ("posterior", "rougher"))
+    assert rough.upper < 0.8 < own.upper
+    assert "undercover rougher" in repr(audit)
+
+
+def test_responses_among_many_points_keep_the_callers_order():
+    y = np.random.default_rng(11).poisson(np.exp(2 + truth(X[:80])))
+    fit = quick(X[:80], y, likelihood="poisson", priors={"a": 3.0, "amplitude": 1.0})
+    new = np.random.default_rng(12).uniform(size=(5000, 2))
+    f, rate = fit.predict(new), fit.predict(new, "response")
+    np.testing.assert_allclose(rate.mean, np.exp(f.mean + f.sd**2 / 2), rtol=0.005)
