@@ -263,13 +263,13 @@ def _columns(label: str, values: Any) -> dict[str, Any]:
             table = {f"{label}[{j}]": column for j, column in enumerate(array.T)}
     if not table or any(np.ndim(column) != 1 for column in table.values()):
         raise InputError(f"{label} must have at least one column, each with a name of its own")
+    if (rows := len(next(iter(table.values())))) > MOST_ROWS:
+        raise InputError(f"{label} has {rows:,} rows; the limit is {MOST_ROWS:,}")
     return table
 
 
 def _as_floats(label: str, column: Any) -> tuple[np.ndarray, bool]:
     """The column as floats, with NaN where it is missing, and whether it held times."""
-    if len(column) > MOST_ROWS:
-        raise InputError(f"{label} has {len(column):,} rows; the limit is {MOST_ROWS:,}")
     array = np.asarray(column)
     if array.dtype == object:
         import pandas as pd
