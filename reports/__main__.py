@@ -8,7 +8,7 @@ from pathlib import Path
 PAGES = (
     *("sequence", "chapter2", "matern", "classification", "chapter3", "chapter4"),
     *("sensitivity", "headline", "chapter5", "settings", "contraction", "concentration"),
-    "smoothers",
+    *("smoothers", "ten_inputs", "satellite", "flights"),
 )
 
 
