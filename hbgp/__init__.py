@@ -54,7 +54,8 @@ def __getattr__(name: str) -> Any:
     # Names load on first use, so that `hbgp --help` does not wait for JAX.
     if name in _HOMES:
         return getattr(import_module(f"hbgp.{_HOMES[name]}"), name)
-    if name in __all__:
+    # sklearn is not in __all__, since `from hbgp import *` must work without that extra.
+    if name in __all__ or name == "sklearn":
         return import_module(f"hbgp.{name}")
     if name == "__version__":
         return import_module("importlib.metadata").version("hbgp")

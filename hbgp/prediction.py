@@ -3,17 +3,23 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hbgp import credible
 from hbgp.aggregation.base import Joined, Local
 from hbgp.credible import Ball, Mixture
+from hbgp.display import posterior_html
 from hbgp.errors import InputError, require_count
 from hbgp.layout import Layout
 from hbgp.parallel import executor
 from hbgp.partitions import Partition
 from hbgp.solvers.interpolation import refine
+from hbgp.tables import Points, prediction_table
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 MOST_PATH_POINTS = 100_000
 MOST_PATH_VALUES = 200_000_000
@@ -42,9 +48,24 @@ class Posterior(ABC):
     sd: np.ndarray
     has_paths = True
     _path_count: int
+    #: Where it is and what it describes, which `Fit.predict` sets.
+    _given: Points
+    _subject: str
 
     def __repr__(self) -> str:
         return f"<Posterior at {len(self.mean):,} points>"
+
+    def _repr_html_(self) -> str:
+        return posterior_html(self)
+
+    def to_dataframe(self, level: float = 0.95) -> "pd.DataFrame":
+        """A row for each point: the inputs, then mean, sd, and `interval` as lower and upper.
+
+        A pandas `x_new` keeps its index and time zones. An input that is named like one of the
+        four statistics gets the prefix ``x_``.
+        """
+        credible.check_set(level, 1.0)
+        return self._table(level)
 
     def interval(self, level: float = 0.95, inflate: float = 1.0) -> tuple[np.ndarray, np.ndarray]:
         """Pointwise central intervals, stretched about the mean by `inflate`."""
@@ -73,6 +94,9 @@ class Posterior(ABC):
                 "Use a coarser x_new, or interval()"
             )
         return self._draws(count, () if seed is None else (require_count("seed", seed, 0, 2**128),))
+
+    def _table(self, level: float | None) -> "pd.DataFrame":
+        return prediction_table(self._given.frame(), self, level)
 
     @cached_property
     def _paths(self) -> np.ndarray:

@@ -11,9 +11,10 @@ import numpy as np
 from hbgp.adaptation.schemes import PLUG_IN
 from hbgp.aggregation import Rule
 from hbgp.aggregation.base import Local
+from hbgp.display import fit_html
 from hbgp.errors import InputError, require_choice, require_count
 from hbgp.experts import expert_for
-from hbgp.inputs import read_exposure, read_pairs, require_finite
+from hbgp.inputs import Axis, read_exposure, read_pairs, require_finite
 from hbgp.layout import Layout
 from hbgp.likelihoods import Likelihood, Transition
 from hbgp.nodes import COLUMNS
@@ -22,6 +23,7 @@ from hbgp.prediction import LatentPosterior, Posterior
 from hbgp.record import Record
 from hbgp.responses import DensityGrid, transformed
 from hbgp.summary import Summary, summarise
+from hbgp.tables import Points
 from hbgp.transitions import TransitionGrid
 
 if TYPE_CHECKING:
@@ -31,6 +33,8 @@ if TYPE_CHECKING:
 
 #: How many ranges of the data a new x may lie away from them.
 FARTHEST = 1e12
+_STATES = Axis.named("state"), Axis.named("next_state")
+_SUBJECTS = {"f": "f", "response": "the response", "y": "a new observation"}
 
 
 class Fit:
@@ -83,6 +87,9 @@ class Fit:
     def __repr__(self) -> str:
         return f"<Fit of {len(self.y):,} rows by {self.n_experts} expert(s); see summary()>"
 
+    def _repr_html_(self) -> str:
+        return fit_html(self)
+
     def predict(
         self, x_new: Any, target: str = "f", paths: int = 2000, exposure: Any = None
     ) -> Posterior:
@@ -110,7 +117,14 @@ class Fit:
         if exposure is not None and (target == "f" or not self.likelihood.takes_exposure):
             raise InputError("exposure applies to counts, with target='response' or 'y'")
         paths = require_count("paths", paths, 20, 1_000_000)
-        layout, x = self._layout, self._points(x_new)
+        x = self._points(x_new)
+        posterior = self._posterior(x, target, paths, exposure)
+        axes = _STATES if isinstance(self.likelihood, Transition) else self.inputs
+        posterior._given, posterior._subject = Points.of(axes, x, x_new), _SUBJECTS[target]
+        return posterior
+
+    def _posterior(self, x: np.ndarray, target: str, paths: int, exposure: Any) -> Posterior:
+        layout, noisy = self._layout, target == "y"
         if isinstance(self.likelihood, Transition):
             grid = self._transitions
             return self._latent(grid.points(x), paths) if target == "f" else grid.at(x, paths)

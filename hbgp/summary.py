@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from hbgp.adaptation.schemes import PLUG_IN
+from hbgp.display import summary_html
 from hbgp.kernels import Automatic
 from hbgp.likelihoods import Gaussian
 from hbgp.options import Settings
@@ -58,19 +59,26 @@ class Summary:
     def __repr__(self) -> str:
         width = max(map(len, self.facts))
         lines = [f"{label:<{width}}  {text}" for label, text in self.facts.items()]
+        table = self._table()
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines += ["", *("  ".join(map(str.rjust, row, widths)) for row in table)]
+        if hidden := len(self.experts) - len(table[1:]):
+            lines.append(f"and {hidden} more, in summary().experts")
+        return "\n".join([*lines, "", self.verdict])
+
+    def _repr_html_(self) -> str:
+        return summary_html(self)
+
+    def _table(self) -> list[list[str]]:
+        """A header, and a row for each of the experts that did worst."""
         worst = sorted(self.experts, key=lambda row: (row["ok"], -row["retries"]))
         shown = sorted(worst[:_SHOWN_EXPERTS], key=lambda row: row["expert"])
         names = [name for name in _COLUMNS if name in self.experts[0]]
         names = names[:-4] if np.isnan(self.max_r_hat) else names
-        table = [[*names, "cell"]] + [
+        return [[*names, "cell"]] + [
             [*(format(row[name], _COLUMNS[name]) for name in names), self.places[row["expert"]]]
             for row in shown
         ]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines += ["", *("  ".join(map(str.rjust, row, widths)) for row in table)]
-        if len(shown) < len(self.experts):
-            lines.append(f"and {len(self.experts) - len(shown)} more, in summary().experts")
-        return "\n".join([*lines, "", self.verdict])
 
 
 def summarise(
