@@ -10,6 +10,7 @@ import hbgp
 from hbgp.errors import InputError
 
 LARGEST = 50_000_000
+_FORMATS = "CSV, .xlsx, .parquet, a folder of Parquet files, or - for CSV on standard input"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -24,7 +25,7 @@ def parse_arguments(argv: Sequence[str]) -> argparse.Namespace:
     if (absent := _absent_paths(arguments)) and "--x" in words:
         # --x takes every word up to the next option, so it gives back the paths among them.
         start = words.index("--x")
-        taken = list(takewhile(lambda word: not word.startswith("-"), words[start + 1 :]))
+        taken = list(takewhile(lambda word: word == "-" or word[:1] != "-", words[start + 1 :]))
         if names := taken[: max(len(taken) - len(absent), 1)]:
             words[start : start + 1 + len(names)] = [f"--x={name}" for name in names]
         arguments = parser.parse_args(words)
@@ -61,7 +62,7 @@ def _build_parser() -> argparse.ArgumentParser:
 
     fit = command("fit", "Fit one column of a table against one or more others.")
     fit.usage = "%(prog)s FILE --x COL [COL ...] --y COL --out DIR [options]"
-    _add_path(fit, "file", "FILE", "a CSV file, a .parquet file or a folder of Parquet files")
+    _add_path(fit, "file", "FILE", f"the table: {_FORMATS}")
     _add_inputs(fit, "the inputs: numbers or dates", required=True)
     fit.add_argument("--y", required=True, metavar="COL", help="the response")
     _add_folder(fit, "predictions.csv, fit.nc and report.html")
@@ -76,7 +77,7 @@ def _build_parser() -> argparse.ArgumentParser:
     predict = command("predict", "Predict from a saved fit, at the rows of a file or on a grid.")
     predict.usage = "%(prog)s FIT.nc (FILE | --grid N) --out PATH [options]"
     _add_path(predict, "fit", "FIT.nc", "written by `hbgp fit`")
-    _add_path(predict, "file", "FILE", "a table of new inputs, as CSV or Parquet")
+    _add_path(predict, "file", "FILE", f"new inputs: {_FORMATS}")
     predict.add_argument(
         "--grid", type=_count, metavar="N", help="N evenly spaced points, or N by N for two inputs"
     )
@@ -186,6 +187,7 @@ def _add_file_options(parser: argparse.ArgumentParser) -> None:
         metavar="N,N",
         help="lines to ignore, such as units or totals; the first line is 1",
     )
+    add("--sheet", metavar="NAME", help="the sheet of an Excel file, if several hold data")
     add("--encoding", default="utf-8-sig", help="such as cp1252 or utf-16 (default: UTF-8)")
 
 

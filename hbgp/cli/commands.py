@@ -1,6 +1,7 @@
 """What each command does. Files and columns are checked before anything imports JAX."""
 
 import json
+import os
 from argparse import Namespace
 from contextlib import ExitStack
 from dataclasses import fields
@@ -16,9 +17,11 @@ from hbgp.atomic import atomic_path
 from hbgp.cli.arguments import parse_arguments
 from hbgp.cli.cluster import connect
 from hbgp.cli.grid import check_grid, grid
-from hbgp.cli.reading import FileOptions, read_data
+from hbgp.cli.reading import FileOptions, label, read_data
+from hbgp.cli.table import source
 from hbgp.csv_output import write_csv
 from hbgp.errors import InputError
+from hbgp.tables import prediction_table
 
 if TYPE_CHECKING:
     from hbgp.result import Fit
@@ -46,20 +49,19 @@ def demo(arguments: Namespace) -> None:
     print(credit)
     with as_file(data / "treasury_bills.csv") as path:
         line = ["fit", str(path), "--x=quarter", "--y=interest_rate", f"--out={arguments.out}"]
-        fit(parse_arguments(line), source=credit)
+        fit(parse_arguments(line), credit=credit)
     print("For your own data: hbgp fit FILE --x COL --y COL --out DIR")
 
 
-def fit(arguments: Namespace, source: str | None = None) -> None:
+def fit(arguments: Namespace, credit: str | None = None) -> None:
     """Fit a file, and write the predictions at its rows, the fit and the report."""
-    arguments.file.stat()
     outputs = [arguments.out / name for name in ("predictions.csv", "fit.nc", "report.html")]
-    _check_outputs(outputs, [arguments.file])
+    _check_paths(outputs, [arguments.file])
     with connect(arguments.scheduler) as client:
         data = read_data(arguments.file, arguments.x, arguments.y, _file_options(arguments))
         x, y = data.iloc[:, :-1], data.iloc[:, -1]
         dropped = int(data.isna().any(axis="columns").sum())
-        rows = f"{len(x):,} rows of {arguments.file.absolute().name}"
+        rows = f"{len(x):,} rows of {label(Path(arguments.file.absolute().name))}"
         rows += f", of which {dropped:,} lack a value and are left out" if dropped else ""
         print(f"Read {rows}.", flush=True)
 
@@ -74,7 +76,7 @@ def fit(arguments: Namespace, source: str | None = None) -> None:
             **{name: given[name] for name in _MODEL_OPTIONS if name in given},
         )
         print(f"\n{result.summary()}\n", flush=True)
-        predictions = _predictions(result, x[[axis.name for axis in result.inputs]], arguments)
+        predictions = _predictions(result, x[[axis.name for axis in result.inputs]], x, arguments)
 
         from hbgp.reporting.fit import write_report
 
@@ -82,9 +84,9 @@ def fit(arguments: Namespace, source: str | None = None) -> None:
         # All three are complete before any is replaced, so a failure cannot mix two fits.
         with ExitStack() as stack:
             table, saved, report = (stack.enter_context(atomic_path(path)) for path in outputs)
-            write_csv(_beside(x, predictions), table)
+            write_csv(predictions, table)
             result.save(saved)
-            write_report(result, report, level=arguments.level, source=source or f"From {rows}.")
+            write_report(result, report, level=arguments.level, source=credit or f"From {rows}.")
     print("Wrote", ", ".join(map(str, outputs)))
     if arguments.target == "f" and given.get("likelihood") in _LINKS:
         latent, response = _LINKS[arguments.likelihood]
@@ -98,12 +100,10 @@ def predict(arguments: Namespace) -> None:
     if arguments.file and (arguments.start or arguments.stop):
         raise InputError("--start and --stop go with --grid, not with a file")
     inputs = [path for path in (arguments.fit, arguments.file) if path]
-    for path in inputs:
-        path.stat()
     output = arguments.out
     if output.suffix.lower() != ".csv":
         output /= "predictions.csv"
-    _check_outputs([output], inputs)
+    _check_paths([output], inputs)
     saved = _saved_inputs(arguments.fit)
     names = arguments.x or saved
     if len(names) != len(saved):
@@ -112,16 +112,16 @@ def predict(arguments: Namespace) -> None:
     if arguments.file:
         x = read_data(arguments.file, names, None, _file_options(arguments))
         if not x.notna().all(axis="columns").any():
-            raise InputError(f"{arguments.file}: no row has a value for every input")
+            raise InputError(f"{label(arguments.file)}: no row has a value for every input")
         result = hbgp.load(arguments.fit)
     else:
         check_grid(names, arguments.grid)
         result = hbgp.load(arguments.fit)
         x = grid(result, arguments.grid, arguments.start, arguments.stop)
         x = x.set_axis(names, axis="columns")
-    predictions = _predictions(result, x, arguments)
+    predictions = _predictions(result, x, x, arguments)
     output.parent.mkdir(parents=True, exist_ok=True)
-    write_csv(_beside(x, predictions), output)
+    write_csv(predictions, output)
     lacking = x.isna().any(axis="columns").sum()
     empty = f", {lacking:,} of them empty for lack of an input" if lacking else ""
     print(f"Wrote {output}: {len(x):,} rows{empty}")
@@ -131,7 +131,7 @@ def study(arguments: Namespace) -> None:
     """Run a study, and write its results and its report."""
     arguments.spec.open("rb").close()
     outputs = [arguments.out / "results.csv", arguments.out / "report.html"]
-    _check_outputs(outputs, [arguments.spec])
+    _check_paths(outputs, [arguments.spec])
     with connect(arguments.scheduler) as client:
         result = hbgp.studies.run(
             arguments.spec, out=arguments.out, workers=arguments.workers, executor=client
@@ -147,10 +147,11 @@ def _file_options(arguments: Namespace) -> FileOptions:
     return FileOptions(**{f.name: getattr(arguments, f.name) for f in fields(FileOptions)})
 
 
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    """Refuse, before any long work, outputs that are inputs or that cannot be written."""
+def _check_paths(outputs: list[Path], inputs: list[Path]) -> None:
+    """Refuse, before any long work, absent inputs, and outputs that are inputs or unwritable."""
+    given = [os.stat(source(path)) for path in inputs]
     for output in outputs:
-        if output.exists() and any(map(output.samefile, inputs)):
+        if output.exists() and any(os.path.samestat(output.stat(), file) for file in given):
             raise InputError(f"{output} is an input and would be overwritten; choose another --out")
         if any(output.resolve().is_relative_to(path.resolve()) for path in inputs if path.is_dir()):
             raise InputError(f"{output} would lie among the Parquet files; choose another --out")
@@ -179,8 +180,10 @@ def _saved_inputs(path: Path) -> list[str]:
     return names
 
 
-def _predictions(result: "Fit", x: pd.DataFrame, arguments: Namespace) -> pd.DataFrame:
-    """Return one row for each row of x, empty where an input is missing.
+def _predictions(
+    result: "Fit", x: pd.DataFrame, shown: pd.DataFrame, arguments: Namespace
+) -> pd.DataFrame:
+    """Return `shown` beside the predictions at x, which are empty where an input is missing.
 
     x has a column for each of the fit's inputs, in their order and under any names.
     """
@@ -188,18 +191,7 @@ def _predictions(result: "Fit", x: pd.DataFrame, arguments: Namespace) -> pd.Dat
         if (x[name].dtype.kind == "M") != axis.is_time:
             kind = "dates (see --date-format)" if axis.is_time else "numbers"
             raise InputError(f"column {name!r} must hold {kind}, as the fit's {axis.name!r} does")
-    known = x.dropna().set_axis([axis.name for axis in result.inputs], axis="columns")
-    posterior = result.predict(known, target=arguments.target)
-    lower, upper = posterior.interval(arguments.level)
-    columns = {"mean": posterior.mean, "sd": posterior.sd, "lower": lower, "upper": upper}
-    return pd.DataFrame(columns, index=known.index, copy=False).reindex(x.index)
-
-
-def _beside(x: pd.DataFrame, predictions: pd.DataFrame) -> pd.DataFrame:
-    """Join the inputs and the predictions, with a prefix on inputs whose names would clash."""
-
-    def free(name: str) -> str:
-        return free(f"x_{name}") if name in predictions or name in x else name
-
-    renamed = x.rename(columns={name: free(name) for name in x if name in predictions})
-    return pd.concat([renamed, predictions], axis="columns")
+    known = x.notna().all(axis="columns").to_numpy()
+    points = x[known].set_axis([axis.name for axis in result.inputs], axis="columns")
+    posterior = result.predict(points, target=arguments.target)
+    return prediction_table(shown, posterior, arguments.level, known)

@@ -44,6 +44,8 @@ def parse_dates(column: Column, date_format: str | None) -> np.ndarray:
     Without a format, every spelling that reads the whole column must give the same dates.
     """
     present = np.array([not is_missing(cell) for cell in column.cells])
+    if len(column.dated) == present.sum():
+        date_format = "ISO8601"
     formats = [date_format] if date_format else _likely_formats(_sample(column))
     parsed = {spelling: _parse(column, spelling) for spelling in formats}
     unread = {spelling: np.isnat(dates) & present for spelling, dates in parsed.items()}

@@ -39,7 +39,8 @@ def decimal_mark(columns: Sequence[Column], separator: str) -> str:
     doubt = None
     for column in columns:
         for row, cell in enumerate(column.cells):
-            values = readings(cell) if "." in cell or "," in cell else {}
+            marked = ("." in cell or "," in cell) and row not in column.numeric
+            values = readings(cell) if marked else {}
             if len(values) == 1:
                 return next(iter(values))
             # Programs that write decimal commas do not separate cells with commas.
@@ -61,7 +62,7 @@ def parse_numbers(column: Column, decimal: str) -> np.ndarray:
             return column.cells.astype(float)
     values = np.full(len(column.cells), np.nan)
     for row, cell in enumerate(column.cells):
-        if (value := _number(cell, decimal)) is not None:
+        if (value := _number(cell, "point" if row in column.numeric else decimal)) is not None:
             values[row] = value
         elif not is_missing(cell):
             kind = f"a number with a decimal {decimal}" if readings(cell) else "a number"

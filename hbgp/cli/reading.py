@@ -1,4 +1,4 @@
-"""From a CSV or Parquet file to the values of x and y."""
+"""From a text, Excel or Parquet file to the values of x and y."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,9 +7,10 @@ import numpy as np
 import pandas as pd
 
 from hbgp.cli.dates import holds_dates, parse_dates
+from hbgp.cli.excel import SUFFIXES, read_sheet
 from hbgp.cli.numbers import decimal_mark, parse_numbers
 from hbgp.cli.parquet import read_parquet
-from hbgp.cli.table import Column, read_columns
+from hbgp.cli.table import STANDARD_INPUT, Column, read_columns
 from hbgp.errors import InputError
 
 
@@ -22,6 +23,12 @@ class FileOptions:
     date_format: str | None = None
     skip_lines: tuple[int, ...] = ()
     encoding: str = "utf-8-sig"
+    sheet: str | None = None
+
+
+def label(path: Path) -> str:
+    """Return how messages name a FILE."""
+    return "standard input" if path == STANDARD_INPUT else str(path)
 
 
 def read_data(path: Path, x: list[str], y: str | None, options: FileOptions) -> pd.DataFrame:
@@ -32,6 +39,8 @@ def read_data(path: Path, x: list[str], y: str | None, options: FileOptions) -> 
     """
     names = x if y is None else [*x, y]
     try:
+        if options.sheet is not None and path.suffix.lower() not in SUFFIXES:
+            raise InputError("--sheet applies to Excel files, whose names end in .xlsx")
         if path.is_dir() or path.suffix.lower() == ".parquet":
             if options != FileOptions(options.drop_missing):
                 raise InputError(
@@ -41,18 +50,21 @@ def read_data(path: Path, x: list[str], y: str | None, options: FileOptions) -> 
             table = read_parquet(path, names)
             unit, numbers = "row", np.arange(1, len(next(iter(table.values()))) + 1)
         else:
-            unit, (table, numbers) = "line", _read_text(path, names, len(x), options)
+            unit, (table, numbers) = "line", _read_cells(path, names, len(x), options)
         series = [_series(*column, unit, numbers, options.drop_missing) for column in table.items()]
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{label(path)}: {error}") from None
     return pd.DataFrame(dict(zip(table, series, strict=True)), copy=False)
 
 
-def _read_text(
+def _read_cells(
     path: Path, names: list[str], inputs: int, options: FileOptions
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Return the columns by the file's names, and the line of each row."""
-    columns, separator = read_columns(path, names, options.encoding, options.skip_lines)
+    if path.suffix.lower() in SUFFIXES:
+        columns, separator = read_sheet(path, names, options.sheet, options.skip_lines), ""
+    else:
+        columns, separator = read_columns(path, names, options.encoding, options.skip_lines)
     dates = _read_dates(columns[:inputs], options.date_format)
     numeric = [column for column in columns if column.name not in dates]
     decimal = options.decimal or decimal_mark(numeric, separator)

@@ -14,11 +14,14 @@ import numpy as np
 from hbgp.cli.names import matches, positions
 from hbgp.errors import InputError
 
-_HEADER_WITHIN = 200
+STANDARD_INPUT = Path("-")
+HEADER_WITHIN = 200
 _ROWS_AT_ONCE = 512
 _SUMMARY_LABEL = re.compile(r"\s*((grand |sub)?totals?|sum|average|mean):?\s*", re.IGNORECASE)
 
 _Rows = Iterator[tuple[int, list[str]]]
+#: A line's number, its separator and its cells.
+_Header = tuple[int, str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,18 @@ class Column:
     name: str
     cells: np.ndarray
     lines: np.ndarray
+    #: The rows that a spreadsheet stores as numbers, or as dates, so that no option concerns them.
+    numeric: Collection[int] = ()
+    dated: Collection[int] = ()
 
     def describe(self, row: int) -> str:
         """Say where a cell is and what it holds, for a message."""
         return f"line {self.lines[row]}, column {self.name!r}: {self.cells[row][:40]!r}"
+
+
+def source(path: Path) -> Path | int:
+    """Return what `open` and `os.stat` take for a FILE: a descriptor for standard input."""
+    return 0 if path == STANDARD_INPUT else path
 
 
 def read_columns(
@@ -42,10 +53,10 @@ def read_columns(
     The header is the first line that holds all the names, which also settles the separator.
     """
     with closing(_read_lines(path, encoding, skip_lines)) as lines:
-        top = list(islice(lines, _HEADER_WITHIN))
+        top = list(islice(lines, HEADER_WITHIN))
         start, separator, header = _find_header(top, names)
         parts: dict[int, list[np.ndarray]] = {place: [] for place in positions(header, names)}
-        rows = _checked(_rows(chain(top[start:], lines), start, separator), len(header), separator)
+        rows = checked(_rows(chain(top[start:], lines), start, separator), len(header), separator)
         numbers = []
         # A string in an array takes a fraction of the memory of one in a list.
         while batch := list(islice(rows, _ROWS_AT_ONCE)):
@@ -53,15 +64,13 @@ def read_columns(
             for place, arrays in parts.items():
                 cells = [row[place].strip() for _, row in batch]
                 arrays.append(np.array(cells, np.dtypes.StringDType()))
-    if not numbers:
-        raise InputError("there are no rows below the column names")
     joined = np.concatenate(numbers)
     columns = [Column(header[p], np.concatenate(parts.pop(p)), joined) for p in list(parts)]
     return columns, separator
 
 
-def _checked(rows: _Rows, width: int, separator: str) -> _Rows:
-    """Pad short rows, and refuse long ones and a last row of totals."""
+def checked(rows: _Rows, width: int, separator: str) -> _Rows:
+    """Pad short rows, and refuse long ones, a last row of totals, and a table without rows."""
     previous: list[str] = []
     last: list[str] = []
     for number, row in rows:
@@ -75,6 +84,8 @@ def _checked(rows: _Rows, width: int, separator: str) -> _Rows:
             row += [""] * (width - len(row))
         yield number, row
         previous, last = last, row
+    if not last:
+        raise InputError("there are no rows below the column names")
     for above, cell in zip(previous, last, strict=False):
         if _SUMMARY_LABEL.fullmatch(cell) and not _SUMMARY_LABEL.fullmatch(above):
             raise InputError(
@@ -86,7 +97,7 @@ def _checked(rows: _Rows, width: int, separator: str) -> _Rows:
 def _read_lines(path: Path, encoding: str, skipped: Collection[int]) -> Generator[str, None, None]:
     """Yield every line, blank if it is skipped or is the fence of a pasted table."""
     try:
-        with path.open(encoding=encoding) as file:
+        with open(source(path), encoding=encoding, closefd=path != STANDARD_INPUT) as file:
             for number, line in enumerate(file, 1):
                 yield "\n" if number in skipped or line.startswith("```") else line
     except UnicodeError:
@@ -98,14 +109,18 @@ def _read_lines(path: Path, encoding: str, skipped: Collection[int]) -> Generato
         raise InputError(f"--encoding {encoding!r} is not a known text encoding") from None
 
 
-def _find_header(lines: list[str], names: Sequence[str]) -> tuple[int, str, list[str]]:
-    """Return the header's line number, the separator and the column names."""
+def _find_header(lines: list[str], names: Sequence[str]) -> _Header:
+    """Return the header, after splitting each line at every separator."""
     top = list(enumerate(lines, 1))
     # The tab leads, so that a lone column of decimal commas is not split.
     choices = [(number, mark, _split(line, mark)) for number, line in top for mark in "\t,;|"]
     # Spaces come last because they also split a title into words.
     choices += [(n, " ", _split(line, " ")) for n, line in top if not re.search("[\t,;|]", line)]
-    choices = [choice for choice in choices if any(choice[2])]
+    return best_header([choice for choice in choices if any(choice[2])], names)
+
+
+def best_header(choices: list[_Header], names: Sequence[str]) -> _Header:
+    """Return the first choice that holds all the names, or refuse with the nearest one."""
     if not choices:
         raise InputError("the file is empty")
 

@@ -1,9 +1,11 @@
 """The commands, from the arguments to the files they write."""
 
+import os
 import shutil
 import subprocess
 import sys
 import warnings
+from contextlib import contextmanager
 
 import matplotlib.pyplot as plt
 import numpy as np
@@ -15,6 +17,10 @@ from hbgp.adaptation.diagnostics import Diagnostics
 from hbgp.cli import main
 
 QUICK = "--experts 1 --adaptation mmle"
+FIXED = (
+    "--x t --y v --kernel se --experts 1 --mean zero --adaptation fixed"
+    " --a 3 --amplitude 1.5 --noise-sd 0.1 --level 0.6827"
+)
 SPEC = """
 truths = ["theta0"]
 n = [100]
@@ -33,10 +39,11 @@ def fitted(tmp_path_factory):
     x = rng.uniform(size=200)
     data = pd.DataFrame({"t": x, "v": np.sin(6 * x) + 0.1 * rng.normal(size=200)})
     data.to_csv(folder / "data.csv", index=False)
+    with pd.ExcelWriter(folder / "data.xlsx", engine="openpyxl") as book:
+        pd.DataFrame({"notes": ["none"]}).to_excel(book, sheet_name="notes")
+        data.to_excel(book, sheet_name="data", startrow=2)
     (folder / "constant.csv").write_text("u,v\n1,2\n2,2\n3,2\n")
-    options = "--x t --y v --kernel se --experts 1 --mean zero --adaptation fixed"
-    options += " --a 3 --amplitude 1.5 --noise-sd 0.1 --level 0.6827"
-    assert main(["fit", f"{folder}/data.csv", f"--out={folder}/out", *options.split()]) == 0
+    assert main(["fit", f"{folder}/data.csv", f"--out={folder}/out", *FIXED.split()]) == 0
     return folder
 
 
@@ -49,6 +56,18 @@ def here(fitted, tmp_path, monkeypatch):
 
 def run(line):
     return main(line.split())
+
+
+@contextmanager
+def standard_input(path):
+    earlier = os.dup(0)
+    with open(path, "rb") as file:
+        os.dup2(file.fileno(), 0)
+    try:
+        yield
+    finally:
+        os.dup2(earlier, 0)
+        os.close(earlier)
 
 
 def contents(folder):
@@ -83,6 +102,34 @@ def test_predict_finds_the_fits_column_in_a_file(here):
     (here / "new.csv").write_text("id;t\na;0,9\nb;0,1\n")
     assert run("predict out/fit.nc --out new new.csv") == 0
     assert_textbook(pd.read_csv("new/predictions.csv"), [0.9, 0.1])
+
+
+@pytest.mark.parametrize("file", ["-", "data.xlsx --sheet data"])
+def test_standard_input_and_a_sheet_give_the_files_result(here, capsys, file):
+    with standard_input("data.csv"):
+        assert run(f"fit {file} --out new {FIXED}") == 0
+    assert ("200 rows of standard input" in capsys.readouterr().out) == (file == "-")
+    with standard_input("data.csv"):
+        assert run(f"predict out/fit.nc --x t {file} --out . --level 0.6827") == 0
+    for path in "new/predictions.csv", "predictions.csv":
+        pd.testing.assert_frame_equal(pd.read_csv(path), pd.read_csv("out/predictions.csv"))
+
+
+@pytest.mark.parametrize(
+    ("file", "cause"),
+    [(os.devnull, "standard input: the file is empty"), ("out/predictions.csv", "overwritten")],
+)
+def test_standard_input_is_checked_like_a_file(here, capsys, file, cause):
+    with standard_input(file):
+        assert run("predict out/fit.nc - --out out") == 2
+    assert cause in capsys.readouterr().err
+
+
+def test_names_stay_text_in_every_output(here):
+    (here / "data.csv").write_text((here / "data.csv").read_text().replace("t,v", "=1+1,<b>v", 1))
+    assert run(f"fit data.csv --x =1+1 --y <b>v --out new {QUICK}") == 0
+    assert pd.read_csv("new/predictions.csv").columns[0] == "'=1+1"
+    assert "<h1>&lt;b&gt;v against =1+1</h1>" in (here / "new/report.html").read_text("utf-8")
 
 
 def test_predict_new_observations_on_a_grid(here):
@@ -149,6 +196,7 @@ BEFORE_JAX = {
     "fit out --x t --y v --out new": "directory",
     "fit out/fit.nc --x t --y v --out new": "not utf-8 text",
     "fit data.csv --x t --y w --out new": "no column is named 'w'",
+    "fit data.xlsx --x t --y v --out new": "pass --sheet",
     "fit data.csv --x t --y T --out new": "both name",
     "fit data.csv --x t --y v --out new --level 95": "0.95",
     "fit data.csv --x t --y v --out new --experts 0": "from 1 to",
