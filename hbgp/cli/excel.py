@@ -1,9 +1,11 @@
 """Finding named columns in a sheet of an Excel workbook."""
 
 import datetime
+import zlib
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 
@@ -12,6 +14,7 @@ from hbgp.cli.table import HEADER_WITHIN, Column, best_header, checked
 from hbgp.errors import InputError
 
 SUFFIXES = (".xlsx", ".xlsm")
+_ARCHIVE_ERRORS = (BadZipFile, zlib.error, EOFError, OSError, RuntimeError, ValueError)
 
 
 def read_sheet(
@@ -43,11 +46,15 @@ def _cells(path: Path, sheet: str | None) -> list[list[Any]]:
     except ImportError:
         raise InputError("reading Excel needs calamine: pip install 'hbgp[excel]'") from None
     try:
+        # Calamine stops short of the checksums, so it would read a damaged sheet as other numbers.
+        with ZipFile(path) as archive:
+            if part := archive.testzip():
+                raise BadZipFile(f"{part} is damaged")
         with CalamineWorkbook.from_path(path) as book:
             names = [one.name for one in book.sheets_metadata if one.typ == SheetTypeEnum.WorkSheet]
             wanted = names if sheet is None else [names[k] for k in matches(names, sheet)]
             sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted]
-    except CalamineError as error:
+    except (CalamineError, *_ARCHIVE_ERRORS) as error:
         raise InputError(
             f"this cannot be read as an Excel workbook ({error}); save it again as .xlsx, "
             "without a password, or as CSV"

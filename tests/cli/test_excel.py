@@ -2,6 +2,7 @@
 
 import sys
 from datetime import date, datetime, time
+from zipfile import ZipFile
 
 import numpy as np
 import pandas as pd
@@ -89,6 +90,17 @@ def test_a_text_file_is_no_workbook(tmp_path, name, sheet, message):
     (tmp_path / name).write_text(CLEAN)
     with pytest.raises(InputError, match=message):
         read_data(tmp_path / name, ["x"], "y", FileOptions(sheet=sheet))
+
+
+def test_a_damaged_number_is_not_read(read, tmp_path):
+    read(TABLE)
+    path = tmp_path / "uncompressed.xlsx"
+    with ZipFile(tmp_path / "data.XLSX") as book, ZipFile(path, "w") as copy:
+        for name in book.namelist():
+            copy.writestr(name, book.read(name))
+    path.write_bytes(path.read_bytes().replace(b">1.234<", b">9.234<"))
+    with pytest.raises(InputError, match=r"sheet2\.xml is damaged"):
+        read_data(path, ["x"], "y", FileOptions())
 
 
 def test_without_calamine_the_extra_is_named(read, monkeypatch):
