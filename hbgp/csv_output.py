@@ -31,4 +31,6 @@ def _as_text(value: Any) -> Any:
         return value
     # The writer does not quote a lone carriage return, so it would start a new row.
     text = value.replace("\r\n", "\n").replace("\r", "\n")
+    # A spreadsheet may split the line at semicolons or tabs instead.
+    text = re.sub(r"(?<=.[;\t])(?=[\s\"]*[=+\-@])", "'", text)
     return "'" + text if _FORMULA.match(value) else text

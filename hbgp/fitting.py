@@ -43,7 +43,7 @@ def fit(
     partition: str | None = None,
     pooling: bool | str = "auto",
     noise: str = "auto",
-    scales: str | Sequence[float] = "auto",
+    scales: str | Sequence[float] | Mapping[str, float] = "auto",
     geometry: str = "flat",
     chains: int = 4,
     warmup: int = 500,
@@ -142,7 +142,10 @@ def fit_rows(data: Data, options: Options) -> Fit:
     """`fit`, for rows and options that have been checked."""
     settings = options.settings
     if data.x.ndim == 1 and (settings.geometry != "flat" or settings.scales != "auto"):
-        raise InputError("geometry and scales need several inputs, and x has one that varies")
+        raise InputError(
+            f"geometry and scales need several inputs, and only {data.axis.name!r} varies; leave "
+            "them out, and along a parallel give longitudes without a jump, such as 170 to 190"
+        )
     if settings.geometry == "sphere" and data.axis.each[1].name != data.axis.columns[1]:
         raise InputError(
             "geometry='sphere' needs longitude and latitude to vary, as columns 1 and 2"

@@ -44,6 +44,8 @@ class Axis:
         ):
             values = np.atleast_1d(values)
         table = _columns("x_new", values)
+        if not hasattr(values, "columns") and len(table) == len(self.columns):
+            table = dict(zip(self.columns, table.values(), strict=True))
         if len(table) > 1 and self.name not in table:
             raise InputError(
                 f"x_new has the columns {list(table)}, but the fit needs {self.name!r}"
@@ -84,9 +86,12 @@ class Axes(Axis):
         return self.inputs
 
     def encode(self, values: Any) -> np.ndarray:
-        if isinstance(values, list | tuple | np.ndarray) and np.ndim(values[:1]) == 1:
-            values = [list(values)] if len(values) == len(self.columns) else values  # one point
         table, names = _columns("x_new", values), [axis.name for axis in self.inputs]
+        if isinstance(values, list | tuple | np.ndarray) and np.shape(values) == (
+            len(self.columns),
+        ):
+            # a single point
+            table = _columns("x_new", [list(values)])
         if not hasattr(values, "columns") or (self.columns[0] == "x[0]" and names[0] not in table):
             if len(table) != len(self.columns):
                 raise InputError(f"x_new has {len(table)} column(s), but x had {len(self.columns)}")

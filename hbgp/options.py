@@ -40,7 +40,7 @@ class Settings:
     pooling: bool = False
     noise: str = "constant"
     #: For several inputs: how their scales are found, or the scales themselves.
-    scales: str | tuple[float, ...] = "auto"
+    scales: str | tuple[float, ...] | dict[str, float] = "auto"
     geometry: str = "flat"
 
     def memory(self, rows: int, m: int, sampled_sites: float = 0) -> dict[str, float]:
@@ -85,7 +85,7 @@ def resolve(
     partition: str | None = None,
     pooling: bool | str = "auto",
     noise: str = "auto",
-    scales: str | Sequence[float] = "auto",
+    scales: str | Sequence[float] | Mapping[str, float] = "auto",
     geometry: str = "flat",
     chains: int = 4,
     warmup: int = 500,
@@ -200,8 +200,10 @@ def _sharing(
     return pooling is True or (pooling == "auto" and automatic and can_pool), noise
 
 
-def _scales(scales: Any) -> str | tuple[float, ...]:
-    if isinstance(scales, Mapping | str) or not np.iterable(scales):
+def _scales(scales: Any) -> str | tuple[float, ...] | dict[str, float]:
+    if hasattr(scales, "items"):
+        return {str(name): require_positive("each of scales", one) for name, one in scales.items()}
+    if isinstance(scales, str) or not np.iterable(scales):
         names = ("auto", "learned", "equal", "range")
         return require_choice("scales, unless a list with a number for each input,", scales, names)
     return tuple(require_positive("each of scales", value) for value in scales)

@@ -1,7 +1,9 @@
 """Fits as netCDF files: ArviZ's groups, and a group `hbgp` with the rest. They hold no code."""
 
+import io
 import json
 import os
+import zlib
 from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
@@ -75,6 +77,7 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
         description["frame"] = {"m": frame.m, "tiled": frame.tiled}
         variables |= {
             "metric_origin": ("coordinate", frame.metric.origin),
+            "metric_bends": (("bend", "coordinate"), frame.metric.bends),
             "metric_matrix": (("coordinate", "direction"), frame.metric.matrix),
         }
         description["frame"]["cuts"] = np.asarray(frame.cuts).tolist()
@@ -86,7 +89,8 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
         variables[_EXTRA + name] = ([f"{name}_{i}" for i in range(values.ndim)], values)
     tree = to_tree(record)
     text = json.dumps(description, default=lambda number: number.item())
-    tree["hbgp"] = xr.DataTree(xr.Dataset(variables, attrs={"description": text}))
+    attributes = {"description": text, "checksum": zlib.crc32(text.encode())}
+    tree["hbgp"] = xr.DataTree(xr.Dataset(variables, attrs=attributes))
     for k, part in enumerate(record.adapted):
         if part.latent:
             x, precision, center, values = part.latent
@@ -106,8 +110,10 @@ def write(record: Record, path: str | os.PathLike[str]) -> None:
     }
     if not Path(path).parent.is_dir() or Path(path).is_dir():
         raise InputError(f"cannot save to {path}: it must name a file in a folder that exists")
+    # HDF5 can crash the process if the disk fills up under it.
+    tree.to_netcdf(whole := io.BytesIO(), engine="h5netcdf", encoding=encoding)  # type: ignore[call-overload]
     with atomic_path(path) as temporary:
-        tree.to_netcdf(temporary, engine="h5netcdf", encoding=encoding)
+        temporary.write_bytes(whole.getbuffer())
 
 
 def read(path: str | os.PathLike[str], likelihood: likelihoods.Likelihood | None) -> Record:
@@ -139,7 +145,10 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
     def arrays(group: str) -> dict[Any, np.ndarray]:
         return {name: value.to_numpy() for name, value in tree[group].data_vars.items()}
 
-    stored, description = arrays("hbgp"), json.loads(tree["hbgp"].attrs["description"])
+    text = tree["hbgp"].attrs["description"]
+    if tree.attrs[_VERSION_KEY] > 1 and zlib.crc32(text.encode()) != tree["hbgp"].attrs["checksum"]:
+        raise ValueError("the description fails its checksum")
+    stored, description = arrays("hbgp"), json.loads(text)
     settings, frame = description["settings"], description.get("frame")
     for name in _PARTS:
         if settings[name] is not None:
@@ -153,7 +162,9 @@ def _record(tree: xr.DataTree, likelihood: likelihoods.Likelihood | None) -> Rec
         settings["scales"] = tuple(settings["scales"])
     if frame:
         sphere = settings["geometry"] == "sphere"
-        metric = Metric(stored["metric_origin"], stored["metric_matrix"], sphere)
+        metric = Metric(
+            stored["metric_origin"], stored["metric_matrix"], sphere, stored["metric_bends"]
+        )
         frame = Frame(metric, frame["m"], np.reshape(frame["cuts"], (-1, 3)), frame["tiled"])
     statistics = arrays("expert_stats") if "expert_stats" in tree.children else {}
     ends = np.cumsum(stored["node_count"])

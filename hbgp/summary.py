@@ -155,6 +155,9 @@ def _inputs_text(record: Record) -> str:
     text = ", ".join(f"{name} {scales[name]:.3g} ({relevance[name]:.2g})" for name in names)
     how = "learned" if record.settings.scales == "learned" else "fixed"
     sheared = ", and shear" * bool(np.count_nonzero(matrix) > len(matrix))
+    bent = record.frame.metric.bends[1, record.frame.metric.sphere :] > 0
+    logged = ", ".join(name for name, one in zip(scales, bent, strict=True) if one)
+    text += f"; on a log scale: {logged}" * bool(logged)
     sphere = "; on the sphere, per km" * record.frame.metric.sphere
     return f"{how} scales (times the sd){sheared}: {text}{sphere}"
 

@@ -27,7 +27,7 @@ def tied_order(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def without_copies(data: Data) -> Data:
-    """Count once the rows that agree in x and y, if at most tied x there is just one y.
+    """Count once the rows that agree in x and y, if nearly every tied x has just one y.
 
     They come from joins and resampling. Taken as measurements, they would prove the noise zero.
     """
@@ -38,7 +38,10 @@ def without_copies(data: Data) -> Data:
     copies = ~first & np.r_[False, np.diff(data.y[order]) == 0]
     site = np.cumsum(first)
     tied, varied = np.bincount(site, ~first) > 0, np.bincount(site, ~first & ~copies) > 0
-    if 2 * varied.sum() >= tied.sum():
+    if 20 * varied.sum() >= tied.sum():
         return data
-    kept = np.sort(order[~copies | varied[site]])
+    # A value that many x have, such as a floor, is measured afresh each time.
+    _, value, places = np.unique(data.y[order[first]], return_inverse=True, return_counts=True)
+    common = np.r_[False, places[value] > max(len(value) / 10, 1)]
+    kept = np.sort(order[~copies | (varied | common)[site]])
     return replace(data, x=data.x[kept], y=data.y[kept], copies=len(order) - len(kept))

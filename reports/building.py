@@ -32,6 +32,11 @@ def study(name: str, out_dir: Path, folder: str = "", **changes: Any) -> studies
     return studies.run(load_spec(name, **changes), out=out_dir / "results" / (folder or name))
 
 
+def stored(name: str) -> pd.DataFrame:
+    """Read scores that `benchmarks.surfaces` stored."""
+    return pd.read_csv(FOLDER / "results" / "surfaces" / f"{name}.csv")
+
+
 def curves(name: str, **changes: Any) -> pd.DataFrame:
     """Fit the first data set of a spec, on a grid fine enough to draw."""
     spec = load_spec(name, replications=1, grid=800, paths=0, **changes)

@@ -29,6 +29,17 @@ def number(value: float, metric: str = "") -> str:
     return f"{value:,.0f}" if abs(value) >= 99.95 else f"{value:#.3g}"
 
 
+def plain(table: pd.DataFrame) -> str:
+    """Return a data frame as it stands, with three digits, and empty where a value is missing."""
+
+    def cell(value: Any) -> str:
+        if isinstance(value, float):
+            return "" if math.isnan(value) else number(value)
+        return f"{value:,}" if isinstance(value, int) else str(value)
+
+    return markdown([*table], [[*map(cell, row)] for row in table.itertuples(index=False)])
+
+
 def select(results: pd.DataFrame, **labels: Any) -> pd.DataFrame:
     """Return the rows whose columns hold the given values, or one of a list of values."""
     for column, wanted in labels.items():

@@ -20,6 +20,11 @@ def test_formulas_stay_text_in_cells_and_names(tmp_path, text, dtype):
     assert frame[text][0] == text
 
 
+def test_a_formula_after_another_separator_stays_text(tmp_path):
+    write_csv(pd.DataFrame({"a;=1+1": [1]}), tmp_path / "t.csv")
+    assert rows_of(tmp_path / "t.csv")[0] == ["a;'=1+1"]
+
+
 def test_a_line_break_cannot_start_a_new_row(tmp_path):
     write_csv(pd.DataFrame({"name": ["a\r=1"], "value": [1]}), tmp_path / "t.csv")
     assert rows_of(tmp_path / "t.csv") == [["name", "value"], ["a\n=1", "1"]]

@@ -87,6 +87,10 @@ def name_a_function(path):
         file["hbgp"].attrs["description"] = text.replace('"Automatic"', '"eval"')
 
 
+def change_the_description(path):
+    path.write_bytes(path.read_bytes().replace(b'"seed": 0', b'"seed": 1'))
+
+
 def claim_a_later_version(path):
     with h5py.File(path, "r+") as file:
         file.attrs["hbgp_format_version"] = 99
@@ -101,6 +105,7 @@ def claim_a_later_version(path):
         (truncate, "damaged"),
         (flip_a_bit_of_y, "damaged"),
         (name_a_function, "damaged"),
+        (change_the_description, "damaged"),
         (claim_a_later_version, "upgrade hbgp"),
     ],
 )
@@ -111,12 +116,12 @@ def test_a_bad_file_is_refused(saved, damage, words):
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
-    def fail(tree, path, **options):
-        Path(path).write_bytes(b"half")
+    def fail(path, contents):
+        path.write_text("half")
         raise OSError("disk full")
 
     before, fit = saved.read_bytes(), hbgp.load(saved)
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", fail)
+    monkeypatch.setattr(Path, "write_bytes", fail)
     with pytest.raises(OSError, match="disk full"):
         fit.save(saved)
     assert saved.read_bytes() == before

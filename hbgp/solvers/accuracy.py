@@ -18,6 +18,7 @@ _SITE_TOLERANCE = 0.02
 _BIN_TOLERANCE = 0.07
 _NODE_TOLERANCE = 0.025
 _DEPTHS = range(1, 7)
+_DENSE_DEPTHS, _DENSE_TOLERANCE = 4, 0.03
 _PROBES = 24
 
 
@@ -56,15 +57,20 @@ def predictive_solver(
 def predictive_nodes(solver: Solver, nodes: Nodes, kernel_scale: float, say: float) -> Nodes:
     """The first condensed nodes whose predictions agree with those from half as many."""
     probes, before = _probes(solver.sites), None
-    for depth in _DEPTHS:
+    # With several inputs each node costs a dense factorisation, so the bar is lower.
+    dense = isinstance(solver.sites, Points)
+    for depth in _DEPTHS[: _DENSE_DEPTHS if dense else None]:
         few = nodes.condense(depth)
         if few is nodes:
             break
         current = conditional(solver, probes, few, kernel_scale)
         # Among few nodes, two depths can agree and both be off, so they must agree better.
         tolerance = _NODE_TOLERANCE * min(2**depth / 16 / say, 1) / say**0.5
-        if before is not None and _gap(before, current) <= tolerance:
-            break
+        if before is not None:
+            changes = gaps(before, current)
+            typical = np.sqrt(say * np.mean(changes**2))
+            if typical <= _DENSE_TOLERANCE if dense else changes.max() <= tolerance:
+                break
         before = current
     return few
 

@@ -46,7 +46,8 @@ class Points(Sites):
 class BatchedSolver(DenseSolver):
     """For the evidence, the sites may be cut into blocks that count as independent."""
 
-    #: Where each block but the first starts. Each has a constant of its own.
+    #: Where each block but the first starts. Those have a constant of their own even if the mean
+    #: is zero, since each would otherwise count the level of f as news.
     starts: tuple[int, ...] = field(default=(), kw_only=True)
     _kept: dict[tuple[float, float], Any] = field(default_factory=dict, init=False, repr=False)
 
@@ -54,12 +55,12 @@ class BatchedSolver(DenseSolver):
 
     @property
     def freedom(self) -> float:
-        return self.sites.rows - self.constant * (len(self.starts) + 1)
+        return self.sites.rows - self.constant - len(self.starts)
 
     def terms(self, a: np.ndarray, ratio: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         for scale in set(a) - self._spectra.keys():
             batches = zip(*self._batches, strict=True)
-            parts = [_tridiagonal((self.kernel, self.constant), *one, scale) for one in batches]
+            parts = [_tridiagonal(self.kernel, *one, scale) for one in batches]
             self._spectra[scale] = np.concatenate(parts, axis=-1)[..., : len(self.starts) + 1]
         diagonals, squares = np.stack([self._spectra[scale] for scale in a], axis=2)[..., None]
         # The pivots of ``I + ratio T`` from below. The data lie along T's first coordinate.
@@ -67,7 +68,8 @@ class BatchedSolver(DenseSolver):
         for diagonal, square in zip(diagonals[:0:-1], squares[:0:-1], strict=True):
             pivots = np.maximum(1 + ratio * (diagonal - square * ratio / pivots), 1.0)
             log_determinant = log_determinant + np.log(pivots)
-        offset = self.constant * np.log(np.add.reduceat(self.sites.weight, (0, *self.starts))).sum()
+        totals = np.add.reduceat(self.sites.weight, (0, *self.starts))
+        offset = np.log(totals[1 - self.constant :]).sum()
         quadratic = np.sum(squares[0] / pivots, axis=1) + self.sites.residual
         return log_determinant.sum(axis=1) + offset, quadratic
 
@@ -102,7 +104,8 @@ class BatchedSolver(DenseSolver):
         batch = max(_BATCH_CELLS // size**2, 1) if self.starts else 1
         blocks += blocks[:1] * (-len(blocks) % batch)
         columns = map(np.array, zip(*(pad(self.sites, one, size) for one in blocks), strict=True))
-        return [column.reshape(-1, batch, *column.shape[1:]) for column in columns]
+        constant = np.r_[float(self.constant), np.ones(len(blocks) - 1)]
+        return [one.reshape(-1, batch, *one.shape[1:]) for one in (*columns, constant)]
 
 
 @dataclass(frozen=True)
@@ -142,28 +145,27 @@ def factorise(matrix: Any) -> Any:
 
 
 @accelerated
-def _tridiagonal(static: tuple[Kernel, bool], x: Any, y: Any, root: Any, a: Any) -> Any:
+def _tridiagonal(kernel: Kernel, *arrays: Any) -> Any:
     """The diagonal and the squared subdiagonal of each block, as (2, size + 1, blocks).
 
     The weighted kernel is bordered by the data, so that Householder's reduction starts from them.
     That gives the evidence at every ratio for a quarter of the cost of eigenvectors.
     """
-    kernel, constant = static
+    *blocks, a = arrays
 
-    def block(x: Any, y: Any, root: Any) -> Any:
+    def block(x: Any, y: Any, root: Any, constant: Any) -> Any:
         matrix, data = kernel.cov(x[:, None], x, a) * jnp.outer(root, root), root * y
-        if constant:
-            unit = root / jnp.linalg.norm(root)
-            image = jnp.sum(matrix * unit, axis=1)
-            image -= unit * (unit @ image) / 2
-            matrix -= jnp.outer(unit, image) + jnp.outer(image, unit)
-            data -= unit * (unit @ data)
+        unit = constant * root / jnp.linalg.norm(root)
+        image = jnp.sum(matrix * unit, axis=1)
+        image -= unit * (unit @ image) / 2
+        matrix -= jnp.outer(unit, image) + jnp.outer(image, unit)
+        data -= unit * (unit @ data)
         border = jnp.pad(data, (1, 0))
         bordered = jnp.vstack([border, jnp.column_stack([data, matrix])])
         _, diagonal, below, _ = jax.lax.linalg.tridiagonal(bordered.T)
         return jnp.stack([diagonal, jnp.pad(below**2, (0, 1))])
 
-    return jnp.moveaxis(over_blocks(block, x, y, root), 0, -1)
+    return jnp.moveaxis(over_blocks(block, *blocks), 0, -1)
 
 
 @accelerated

@@ -29,8 +29,14 @@ class VariationalSolver(LaplaceSolver):
 
     #: The sd of f at each site, over which the likelihood is averaged.
     blur: np.ndarray | None = field(default=None, kw_only=True)
+    _found: dict[tuple[float, float], Sites] = field(default_factory=dict, init=False, repr=False)
 
     def gaussian(self, a: float, ratio: float) -> DenseSolver:
+        if (a, ratio) not in self._found:
+            self._found[a, ratio] = self._working_sites(a, ratio)
+        return DenseSolver(self.kernel, self._found[a, ratio], self.constant, LEVEL_SD**-2)
+
+    def _working_sites(self, a: float, ratio: float) -> Sites:
         x, solver, f, sd = self.sites.x, self, None, np.zeros(len(self.sites))
         prior = ratio * self.kernel.cov(x[:, None], x, a) + self.constant * LEVEL_SD**2
         for _ in range(_ROUNDS):
@@ -45,8 +51,7 @@ class VariationalSolver(LaplaceSolver):
             left = prior.diagonal() - np.sum(explained**2, axis=0)
             sd = np.sqrt(np.maximum(left, 1e-14 * prior.diagonal()))
             solver = replace(self, blur=sd)
-        sites = Sites(x, information, working, 0.0, len(x))
-        return DenseSolver(self.kernel, sites, self.constant, LEVEL_SD**-2)
+        return Sites(x, information, working, 0.0, len(x))
 
     def _derivatives(self, f: np.ndarray) -> np.ndarray:
         if self.blur is None:

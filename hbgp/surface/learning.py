@@ -28,9 +28,9 @@ from hbgp.surface.windows import Windows
 from hbgp.survey.screening import LEAST_WEIGHT
 
 #: Up to this many points, a latent f is sampled by one expert.
-_MOST_SAMPLED = 256
+_MOST_SAMPLED = 128
 #: The points in a block of the evidence: in a small fit, and from `_LARGE` points on.
-_BLOCKS, _LARGE = (256, 128), 10_000
+_BLOCKS, _LARGE, _LARGE_LATENT = (256, 128), 10_000, 600
 #: The points in the rim of a tiled cell, over the root of those inside it.
 _RIM = 10
 #: How far the experts' log a, amplitude and noise_sd stray from the survey's, if they are pooled.
@@ -128,6 +128,10 @@ def _settled(options: Options, data: Data) -> Settings:
         require_degrees("x", data.x)
         if not kernel.stationary:
             raise InputError(f"geometry='sphere' needs a kernel of the distance, not {kernel}")
+    if isinstance(scales, dict):
+        if absent := [one.name for one in data.axis.each if one.name not in scales]:
+            raise InputError(f"scales has no value for {absent}")
+        scales = tuple(scales[one.name] for one in data.axis.each)
     if not isinstance(scales, str):
         columns = data.axis.columns
         if len(scales) == len(columns):
@@ -173,6 +177,12 @@ def _require_small(settings: Settings, largest: int, points: int, m: int) -> Non
 def _require_room(settings: Settings, data: Data, points: int, m: int, tiled: bool) -> None:
     if not tiled:
         _require_small(settings, -(-points // m), points, m)
+    elif settings.mean == "zero" and not settings.latent and abs(data.y.mean()) > 5 * data.y.std():
+        # The amplitude would have to hold the level, and f would be far too smooth between cells.
+        raise InputError(
+            f"mean='zero' does not suit y, whose mean {data.y.mean():g} is over 5 sds from zero; "
+            "use mean='constant', or subtract the level"
+        )
     sampled = 2 * points / m if settings.latent and not tiled else 0
     require_memory(settings.memory(len(data.y), m, sampled))
 
@@ -184,6 +194,8 @@ def _binders(
     settings, binders = rows.settings, {}
     sds = {"a": 1.0} if settings.scales == "learned" else {}
     sds = _POOLED_SDS if settings.pooling and m > 1 else sds
+    if settings.mean == "zero":  # the survey saw only contrasts, and f must also hold the level
+        sds = {name: 1.0 for name in sds if name != "amplitude"}
     noise = None if settings.latent else rows.noise_scale
     count = 1 if tiled else None
     for place, typical in zip(shared.places[:count].tolist(), shared.typical, strict=False):
@@ -202,7 +214,7 @@ def _blocks(windows: Windows, k: int) -> list[PointLadder]:
     cloud, own = windows.cloud, len(windows.cloud.members[k])
     points = windows.near(cloud.tree.experts[k], own + round(_RIM * math.sqrt(own)))
     latent = cloud.rows.settings.latent
-    size = _BLOCKS[len(cloud.z) >= _LARGE or bool(latent)]
+    size = _BLOCKS[len(cloud.z) >= (_LARGE_LATENT if latent else _LARGE)]
     points = points[np.argsort(cloud.tree.order[points])]  # back in random order
     count, blocks = -(-len(points) // size), []
     layers = [n for n in (1, 4, 16) if 4 * n <= count]
@@ -210,7 +222,8 @@ def _blocks(windows: Windows, k: int) -> list[PointLadder]:
     for layer, n in zip(np.split(points, ends), [*layers, count - sum(layers)], strict=True):
         blocks += _cut(cloud.z, layer, n)
     if latent:
-        return [cloud.ladder(cloud.points(block)) for block in blocks]
+        first, *others = (cloud.ladder(cloud.points(block)) for block in blocks)
+        return [first, *(replace(one, constant=True) for one in others)]
     starts = tuple(np.cumsum([len(block) for block in blocks[:-1]]).tolist())
     return [cloud.ladder(cloud.points(np.concatenate(blocks)), starts)]
 

@@ -18,6 +18,7 @@ from hbgp.kernels import Kernel
 from hbgp.kernels.lifted import distance
 from hbgp.parallel import Executor
 from hbgp.solvers.batched import Points, factorise, pad, padded_size
+from hbgp.surface.starts import fine_scales
 
 #: Up to this many points make one block. Beyond, blocks have `_BLOCK` points, `_BATCH` at a time.
 _WHOLE, _BLOCK, _BATCH = 512, 192, 4
@@ -25,6 +26,8 @@ _WHOLE, _BLOCK, _BATCH = 512, 192, 4
 _COMMON_SD, _OWN_SD, _SHEAR_SD, _RATIO_SD = 2.0, 1.5, 0.5, 7.0
 _MOST_SHEARED = 20
 _STEPS = 20
+#: A scale of a standardised input that is worth a start of its own.
+_FINE = 4.0
 #: A kernel this many nats below the best is not worth an expert's table.
 _HOPELESS = 5.0
 
@@ -36,6 +39,8 @@ class Guess(NamedTuple):
     log_scales: np.ndarray
     shear: np.ndarray
     log_ratio: float
+    #: Into `Survey.versions`.
+    version: int = 0
     height: float = -math.inf
     #: The median over the blocks.
     noise_sd: float = math.nan
@@ -49,7 +54,8 @@ class Guess(NamedTuple):
 class Survey:
     """The search, on standardised points in random order."""
 
-    points: Points
+    #: The points with their inputs as they are, and perhaps with the skewed ones bent.
+    versions: list[Points]
     #: For each point, how many rows it stands for, and their sum of squares.
     count: np.ndarray
     scatter: np.ndarray
@@ -63,8 +69,7 @@ class Survey:
     def best(self, kernels: list[Kernel]) -> list[Guess]:
         """A guess for each kernel that has a chance, the best first."""
         d = len(self.labels)
-        start = Guess(kernels[len(kernels) // 2], np.full(d, self._common), np.zeros((d, d)), 2.0)
-        guess = self._climb(start, self._blocks(start))
+        guess = self._first(kernels[len(kernels) // 2])
         blocks = self._blocks(guess)
         rivals = [self._climb(guess._replace(kernel=kernel), blocks) for kernel in kernels]
         rivals.sort(key=lambda rival: -rival.height)
@@ -77,22 +82,44 @@ class Survey:
         plain = self._climb(rivals[0], blocks)
         guess = self._climb(plain, blocks, free)
         # Schwarz's criterion. Half of the entries only rotate, and so change nothing.
-        if guess.height - plain.height < free.sum() / 4 * math.log(self.points.rows) + 2:
+        if guess.height - plain.height < free.sum() / 4 * math.log(self.count.sum()) + 2:
             return [plain, *rivals[1:]]
         for _ in range(2):
             guess = self._climb(guess, self._blocks(guess), free)
         return [guess]
 
+    def _first(self, kernel: Kernel) -> Guess:
+        """Climb from a smooth start, and from each finer one that shows promise."""
+        d = len(self.labels)
+        starts: list[Guess] = []
+        for k, points in enumerate(self.versions):
+            smooth = Guess(kernel, np.full(d, self._common), np.zeros((d, d)), 2.0, k)
+            fine, starts = fine_scales(points.x, points.y), [*starts, smooth]
+            if fine.max() > _FINE:
+                widest = np.array([fine[self.labels == label].max() for label in self.labels])
+                scales = np.where(widest > _FINE, widest, math.exp(self._common))
+                starts.append(smooth._replace(log_scales=np.log(scales)))
+        found = [self._climb(start, self._blocks(start)) for start in starts]
+        if len(found) > 1:  # heights compare only on the same blocks
+            blocks = [block for guess in found for block in self._blocks(guess)]
+            found = [self._climb(guess, blocks, steps=0) for guess in found]
+        best = max(found, key=lambda guess: guess.height)
+        blocks, smooth = self._blocks(best), starts[0]._replace(version=best.version, log_ratio=0.0)
+        finer = [smooth._replace(log_scales=smooth.log_scales + shift) for shift in (2, 3, 4)]
+        found = [self._climb(guess, blocks, steps=0) for guess in (best, *finer)]
+        winner = max(found, key=lambda guess: guess.height)
+        return best if winner is found[0] else self._climb(winner, self._blocks(winner))
+
     @property
     def _common(self) -> float:
         return -0.5 * math.log(len(self.labels))
 
-    def _blocks(self, guess: Guess) -> list[list[np.ndarray]]:
-        """Batches of blocks that are neighbourhoods in the metric of `guess`."""
-        n, blocks = len(self.points), []
+    def _blocks(self, guess: Guess) -> list[np.ndarray]:
+        """Blocks that are neighbourhoods in the metric of `guess`."""
+        n, blocks = len(self.count), []
         if n <= _WHOLE:
-            return [self._batch([np.arange(n)], padded_size(n))]
-        z, count = self.points.x @ guess.matrix, _BATCH * min(max(n // 400, 2), 8)
+            return [np.arange(n)]
+        z, count = self.versions[guess.version].x @ guess.matrix, _BATCH * min(max(n // 400, 2), 8)
         norms = np.einsum("ij,ij->i", z, z)
         # Half of the blocks are tight. The others are drawn from ever thinner samples.
         thinning = (n / _BLOCK) ** np.maximum(np.linspace(-1, 1, count), 0)
@@ -101,11 +128,13 @@ class Survey:
             pool = slice(start, start + size)
             gaps = norms[pool] - 2 * z[pool] @ z[start + self.rng.integers(size)]
             blocks.append(start + np.sort(np.argpartition(gaps, _BLOCK - 1)[:_BLOCK]))
-        return [self._batch(blocks[at : at + _BATCH], _BLOCK) for at in range(0, count, _BATCH)]
+        return blocks
 
-    def _batch(self, blocks: list[np.ndarray], size: int) -> list[np.ndarray]:
+    def _batch(self, points: Points, blocks: list[np.ndarray]) -> list[np.ndarray]:
+        size = padded_size(len(blocks[0]))
+
         def arrays(block: np.ndarray) -> tuple[Any, ...]:
-            (x, y, root), rows = pad(self.points, block, size), self.count[block].sum()
+            (x, y, root), rows = pad(points, block, size), self.count[block].sum()
             rest = self.scatter[block].sum() + rows * self.floor
             # A block of one value says nothing of scales, and would only shrink the ratio.
             return x - x[0], y - y[0], root, rows - 1.0, rest, float(np.ptp(y) > 0)
@@ -113,21 +142,27 @@ class Survey:
         return [*map(np.array, zip(*map(arrays, blocks), strict=True))]
 
     def _climb(
-        self, guess: Guess, batches: list[list[np.ndarray]], free: np.ndarray | None = None
+        self,
+        guess: Guess,
+        blocks: list[np.ndarray],
+        free: np.ndarray | None = None,
+        steps: int = _STEPS,
     ) -> Guess:
         from scipy.optimize import minimize  # slow to import, and one input has no use for it
 
         labels, first = self.labels, np.unique(self.labels, return_index=True)[1]
         free = np.zeros(guess.shear.shape, bool) if free is None else free
-        used = sum(np.count_nonzero(batch[2]) for batch in batches)
+        points, used = self.versions[guess.version], sum(map(len, blocks))
+        batch = _BATCH if len(points) > _WHOLE else 1
+        batches = [self._batch(points, blocks[k : k + batch]) for k in range(0, len(blocks), batch)]
         # Blocks overlap where rows are few, and then count for less.
-        worth, unit, tried = min(len(self.points) / used, 1.0), used / 50, []
+        worth, unit, tried = min(len(points) / used, 1.0), used / 50, []
 
         def objective(vector: np.ndarray) -> tuple[float, np.ndarray]:
             own, entries, (log_ratio,) = np.split(vector, [len(first), -1])
             shear = np.zeros(free.shape)
             shear[free] = entries
-            trial = Guess(guess.kernel, own[labels], shear, log_ratio)
+            trial = Guess(guess.kernel, own[labels], shear, log_ratio, guess.version)
             arguments = trial.matrix, math.exp(log_ratio)
             parts = self.run(lambda batch: _misfit(guess.kernel, *batch, *arguments), batches)
             values, by_matrix, by_ratio, noises = map(np.concatenate, zip(*parts, strict=True))
@@ -151,10 +186,13 @@ class Survey:
         # The box keeps each round near the metric in which its blocks are neighbourhoods.
         bounds = np.column_stack([start - 4, start + 4])
         bounds[-1] = np.clip(start[-1] + np.array([-8, 8]), -8, 22)
-        steps = _STEPS * (1 if len(batches) > 1 else 3)
+        steps *= 1 if len(batches) > 1 else 3
         options = {"maxfun": steps, "ftol": 0.02 / unit / 5, "gtol": 0.05 / unit}
-        minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
-        return max(tried, key=lambda trial: trial.height)
+        if steps:
+            minimize(objective, start, jac=True, method="L-BFGS-B", bounds=bounds, options=options)
+        else:
+            objective(start)
+        return max(tried, key=lambda trial: trial.height, default=guess)
 
 
 @accelerated

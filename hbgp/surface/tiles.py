@@ -18,7 +18,7 @@ from hbgp.surface.windows import Windows
 #: How far more nodes may move the mean or sd of f, as a share of that sd, in root mean square.
 _TOLERANCE = 0.1
 _DEEPEST = 3
-_PROBES = 16
+_PROBES, _REGULARITIES = 16, 3
 #: In squared standard errors: the most that a site counts, what it may have, and their excess.
 _OUTLIER, _TOLERATED, _ALARM = 16.0, 3.0, 50.0
 
@@ -39,10 +39,13 @@ class TiledExpert:
         if points.shape[1] == 3:
             return [(None, self._condensed(None, self.nodes, 1.0))]
         parts: list[tuple[float | None, Nodes]] = []
-        for value in np.unique(points[:, 3]):
-            own = points[:, 3] == value
-            say = weights[own].sum()
-            few = self._condensed(value, Nodes(points[own, :3], weights[own] / say), say)
+        # Each value needs windows of its own, so a few quantiles stand for them all.
+        order = np.argsort(points[:, 3], kind="stable")
+        typical = Nodes(points[order, 3], weights[order]).spread(_REGULARITIES)
+        for value, count in zip(*np.unique(typical, return_counts=True), strict=True):
+            own, say = points[:, 3] == value, count / _REGULARITIES
+            given = Nodes(points[own, :3], weights[own] / weights[own].sum())
+            few = self._condensed(value, given, say)
             parts.append((value, Nodes(few.points, say * few.weights)))
         return parts
 

@@ -40,7 +40,7 @@ def build(out_dir: Path) -> None:
     for (n, method), group in fits.groupby(["n", "method"], sort=False):
         for metric in group.columns[2:]:
             estimate = intervals.proportion if "coverage" in metric else intervals.median
-            rows.append([n, 1, method, metric, *estimate(group[metric].to_numpy()), len(group)])
+            rows.append([n, "1", method, metric, *estimate(group[metric].to_numpy()), len(group)])
     columns = ["n", "experts", "method", "metric", "value", "lower", "upper", "replications"]
     results = pd.DataFrame(rows, columns=columns)
     write_csv(results.round(5), folder / "results.csv")

@@ -239,6 +239,7 @@ def test_too_few_experts_are_refused_at_once_with_the_remedy():
         (pd.DataFrame({"u": [1.0], "v": [1.0]}), "needs"),
         (np.full((1, 5), np.nan), "missing"),
         (np.empty((0, 5)), "empty"),
+        (np.array(0.3), "shape"),
     ],
 )
 def test_bad_new_points(large, new, words):
@@ -288,3 +289,53 @@ def test_responses_among_many_points_keep_the_callers_order():
     new = np.random.default_rng(12).uniform(size=(5000, 2))
     f, rate = fit.predict(new), fit.predict(new, "response")
     np.testing.assert_allclose(rate.mean, np.exp(f.mean + f.sd**2 / 2), rtol=0.005)
+
+
+def test_a_floor_that_is_measured_many_times_is_not_taken_for_copies():
+    x = np.repeat(np.linspace(0, 1, 41), 4)
+    y = np.where(x == 1, np.arange(164.0), 0.0)
+    x, y = np.r_[x, np.linspace(1.1, 2, 30)], np.r_[y, np.arange(30.0)]
+    assert len(quick(x, y, experts=1).y) == len(y)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_fine_detail_along_one_input_is_not_taken_for_noise(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.uniform(size=(250, 2))
+    fit = quick(x, np.sin(120 * x[:, 0]) + 0.1 * rng.normal(size=250))
+    assert_recovers(fit.predict(NEW), np.sin(120 * NEW[:, 0]), 0.15)
+
+
+def test_a_far_outlier_in_x_does_not_hide_its_input(base):
+    posterior = quick(np.vstack([X, [9999, 0.5]]), np.r_[Y, 0.0]).predict(NEW)
+    assert rms((posterior.mean - base.mean) / base.sd) < 0.3
+
+
+@pytest.mark.parametrize("logged", [True, False])
+def test_a_skewed_input_is_bent_only_if_that_fits_better(logged, tmp_path):
+    x = np.c_[np.random.default_rng(13).lognormal(0, 2, 200), X[:, 1]]
+    f = x[:, 1] + (np.sin(np.log(x[:, 0])) if logged else np.sin(x[:, 0] / 5))
+    quick(x, f + Y - truth(X)).save(tmp_path / "fit.nc")
+    fit = hbgp.load(tmp_path / "fit.nc")
+    assert ("log scale: x[0]" in fit.summary().facts["inputs"]) == logged
+    assert_recovers(fit.predict(x), f, 0.05)
+
+
+def test_a_zero_mean_with_tiles_counts_the_level_once(large):
+    x, y, _ = large
+    posterior = quick(x[["u", "v"]], y + 2, mean="zero").predict(x[:200])
+    assert_recovers(posterior, truth(x[:200].to_numpy()) + 2, 0.04)
+    with pytest.raises(hbgp.InputError, match="subtract the level"):
+        quick(x, y + 100, mean="zero")
+
+
+def test_an_array_with_a_constant_column_predicts_from_the_same_columns():
+    x = np.c_[np.ones(200), X[:, 0]]
+    fit = quick(x, Y, experts=1, kernel="se")
+    np.testing.assert_array_equal(fit.predict(x).mean, fit.predict(X[:, 0]).mean)
+
+
+def test_scales_are_matched_by_name():
+    frame, priors = pd.DataFrame(X, columns=["u", "v"]), {"a": 1, "amplitude": 1, "noise_sd": 1}
+    fit = hbgp.fit(frame, Y, scales=pd.Series({"v": 2.0, "u": 5.0}), priors=priors)
+    assert fit.scales == {"u": 5.0, "v": 2.0}

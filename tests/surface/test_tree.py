@@ -15,7 +15,7 @@ from hbgp.surface.windows import Windows
 def cloud_of(x, m, aggregation="blend", cuts=None):
     data = read_data(x, np.arange(len(x)) % 7, False)
     rows = Rows.of(data, options.resolve(aggregation=aggregation).settings)
-    metric = Metric(np.zeros(x.shape[1]), np.eye(x.shape[1]), False)
+    metric = Metric(np.zeros(x.shape[1]), np.eye(x.shape[1]), False, np.zeros((3, x.shape[1])))
     return Cloud.of(rows, Frame(metric, m, cuts, aggregation == "blend"))
 
 
