@@ -24,6 +24,8 @@ class Boxes:
     widths: np.ndarray
     #: How work on the cells is spread.
     map: Callable[..., Any] = map
+    #: How far beyond its box the rows reach that a cell sees. It is costly, so found on demand.
+    halo: Callable[[int], float] = lambda k: np.inf
 
     shares = None
 

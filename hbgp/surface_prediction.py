@@ -11,7 +11,7 @@ from hbgp.credible import SAMPLES, Mixture
 from hbgp.nodes import Nodes
 from hbgp.parallel import executor
 from hbgp.prediction import LatentPosterior
-from hbgp.surface.cloud import Cloud
+from hbgp.surface.windows import Windows
 
 #: Points at a time, times the normal components that all experts together have at any one.
 _CHUNK = 2**23
@@ -25,20 +25,20 @@ class SurfacePosterior(LatentPosterior):
 
     def __init__(
         self,
-        cloud: Cloud,
+        windows: Windows,
         experts: Sequence[Any],
         x: np.ndarray,
         noisy: bool,
         paths: int,
         workers: int | None,
     ) -> None:
-        self._cloud = cloud
+        self._cloud, self._tiles = windows.cloud, windows.tiles
         self._kept: dict[int, Mixture] = {}
-        super().__init__(cloud.rows, cloud.tiles, experts, x, noisy, paths, workers)  # type: ignore[arg-type]
+        super().__init__(self._cloud.rows, self._tiles, experts, x, noisy, paths, workers)  # type: ignore[arg-type]
 
     def _arrange(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         x, position = np.unique(x, return_inverse=True, axis=0)
-        z, tiles = self._cloud.frame.metric(x), self._cloud.tiles
+        z, tiles = self._cloud.frame.metric(x), self._tiles
         if self._cloud.owner is not None:
             return z, position
         order = np.concatenate(list(tiles.near(z, np.zeros(len(tiles))).values()))
@@ -49,7 +49,7 @@ class SurfacePosterior(LatentPosterior):
 
     def _join(self, x: np.ndarray) -> Joined:
         with executor(self._workers) as run:
-            return self._rule.join(replace(self._cloud.tiles, map=run), self._experts, x)  # type: ignore[arg-type]
+            return self._rule.join(replace(self._tiles, map=run), self._experts, x)  # type: ignore[arg-type]
 
     def pointwise(
         self,
@@ -81,7 +81,7 @@ class SurfacePosterior(LatentPosterior):
         """Tiles draw f at some anchors from the same normals, which carries long-range errors."""
         if not self._cloud.frame.tiled:
             return super()._draws(count, key)
-        x, tiles, rng = self._x, self._cloud.tiles, self._layout.rng
+        x, tiles, rng = self._x, self._tiles, self._layout.rng
         anchors, near = _spread_out(x), self._rule.members(tiles, x)
         common = rng("anchors", *key).standard_normal((count, len(anchors)))
         weights, total = {}, np.zeros(len(x))

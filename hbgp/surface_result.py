@@ -44,6 +44,7 @@ class SurfaceFit(Fit):
         rows = Rows.of(record.data, record.settings) if cloud is None else cloud.rows
         self._cloud = cloud or Cloud.of(rows, record.frame, record.partition.owner)
         super().__init__(record, workers, rows, priors)  # type: ignore[arg-type]
+        self._windows = Windows(self._cloud)
         self.metric = record.frame.metric
         self.scales, self.relevance = record.scales()
 
@@ -85,11 +86,11 @@ class SurfaceFit(Fit):
         return x
 
     def _latent(self, x: np.ndarray, paths: int, noisy: bool = False) -> LatentPosterior:
-        return SurfacePosterior(self._cloud, self._experts, x, noisy, paths, self._workers)
+        return SurfacePosterior(self._windows, self._experts, x, noisy, paths, self._workers)
 
     @cached_property
     def _experts(self) -> list[Any]:
-        record, cloud, windows = self._record, self._cloud, Windows(self._cloud)
+        record, cloud, windows = self._record, self._cloud, self._windows
         if not cloud.frame.tiled:
             scale = self.n_experts if record.settings.rule.local_stage.widened else 1.0
             learned = (record.adapted[record.group(k)] for k in range(self.n_experts))

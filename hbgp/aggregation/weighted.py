@@ -17,8 +17,9 @@ from hbgp.partitions import Partition, first_coordinate
 _NEEDS_CELLS = "it weights each expert by the position of its cell"
 NEEDS_WHOLE_RANGE = "it averages experts that must each have seen the whole range of x"
 _MOST_COMPONENTS, _FEW_COMPONENTS = 256, 32
-#: With several inputs, a blended expert fades out over this share of its cell's width.
-_FADE = 0.2
+#: With several inputs, a blended expert fades out across its halo, but within these shares of
+#: its cell's width.
+_LEAST_FADE, _FADE = 0.01, 0.25
 #: A tree's experts share their rows, so their errors are large or small together. Each path's
 #: distance from the mean is multiplied by one of these, whose mean square is 1.
 _COMMON_SCALES = np.array([1.0, 1.6]) / np.sqrt((1 + 1.6**2) / 2)
@@ -150,6 +151,11 @@ class Weighted(Rule):
         )
 
 
+def _fade(boxes: Boxes, k: int) -> float:
+    """A wide cell beside dense ones sees only their edge, and must have no say beyond it."""
+    return float(np.clip(boxes.halo(k), _LEAST_FADE * boxes.widths[k], _FADE * boxes.widths[k]))
+
+
 def _log_fade(t: np.ndarray) -> np.ndarray:
     """A weight that rises from 0 to 1 as t does, with a smooth root."""
     return np.asarray(2 * np.log(np.sin(np.pi / 2 * t * t * (3 - 2 * t)) + 1e-100))
@@ -173,11 +179,18 @@ class Blend(Weighted):
     def margin(self, boxes: Boxes) -> np.ndarray:
         return _FADE * boxes.widths
 
+    def members(self, partition: Partition | Boxes, x: np.ndarray) -> dict[int, Any]:
+        found = super().members(partition, x)
+        if not isinstance(partition, Boxes):
+            return found
+        near = {k: at[partition.outside(k, x[at]) < _fade(partition, k)] for k, at in found.items()}
+        return {k: points for k, points in near.items() if len(points)}
+
     def log_weight(
         self, partition: Partition | Boxes, k: int, x: np.ndarray, variance: np.ndarray
     ) -> np.ndarray:
         if isinstance(partition, Boxes):
-            return _log_fade(1 - partition.outside(k, x) / (_FADE * partition.widths[k]))
+            return _log_fade(np.maximum(1 - partition.outside(k, x) / _fade(partition, k), 0.0))
         knots = np.insert(partition.windows(overlap=True)[k], 1, partition.centers[k])
         inner = np.isfinite(knots)
         t = np.interp(x, knots[inner], np.array([0.0, 1.0, 0.0])[inner])

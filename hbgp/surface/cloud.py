@@ -14,6 +14,7 @@ from hbgp.memory import pieces, scratch
 from hbgp.metric import Frame
 from hbgp.options import Settings
 from hbgp.partitions import FEWEST_SITES
+from hbgp.solvers import DenseSolver, LaplaceSolver
 from hbgp.solvers.batched import PointLadder, Points
 from hbgp.surface.sites import Distinct
 from hbgp.surface.tree import Tree, grow
@@ -22,6 +23,11 @@ from hbgp.surface.tree import Tree, grow
 _SIZES = (448, 768), (288, 512)
 #: The tree ends in clusters of this many points, or of more if they would be too many.
 _CLUSTER, _MOST_CLUSTERS = 48, 12_000
+
+
+def capacity(settings: Settings) -> int:
+    """The most points of an expert that is not tiled."""
+    return (LaplaceSolver if settings.latent else DenseSolver).capacity
 
 
 def sizes(settings: Settings) -> tuple[int, int]:

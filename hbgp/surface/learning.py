@@ -20,9 +20,8 @@ from hbgp.options import MOST_EXPERTS, Options, Settings
 from hbgp.partitions import Partition
 from hbgp.priors import PriorBinder
 from hbgp.record import Record
-from hbgp.solvers import DenseSolver, LaplaceSolver
 from hbgp.solvers.batched import PointLadder
-from hbgp.surface.cloud import Cloud, Rows, sizes
+from hbgp.surface.cloud import Cloud, Rows, capacity, sizes
 from hbgp.surface.shared import Shared, share
 from hbgp.surface.windows import Windows
 from hbgp.survey.screening import LEAST_WEIGHT
@@ -85,7 +84,7 @@ def window(windows: Windows, k: int) -> PointLadder:
     cloud, settings = windows.cloud, windows.cloud.rows.settings
     points = cloud.members[k]
     if settings.rule.local_stage.overlap:
-        points = windows.near(cloud.tree.experts[k], min(2 * len(points), _capacity(settings)))
+        points = windows.near(cloud.tree.experts[k], windows.size(k))
     return cloud.ladder(cloud.points(points))
 
 
@@ -159,17 +158,13 @@ def _count(settings: Settings, points: int) -> tuple[int, bool]:
     return 2 ** max(round(math.log2(wanted)), 0), True
 
 
-def _capacity(settings: Settings) -> int:
-    return (LaplaceSolver if settings.latent else DenseSolver).capacity
-
-
 def _require_small(settings: Settings, largest: int, points: int, m: int) -> None:
-    if largest > _capacity(settings):
-        enough = math.ceil(1.1 * m * largest / _capacity(settings))
+    if largest > capacity(settings):
+        enough = math.ceil(1.1 * m * largest / capacity(settings))
         more = f"at least {enough:,} experts, or " * (enough <= MOST_EXPERTS)
         raise InputError(
             f"{m:,} expert(s) are too few for {points:,} distinct points with several inputs: one "
-            f"would hold {largest:,}, and the limit is {_capacity(settings):,}. Use {more}"
+            f"would hold {largest:,}, and the limit is {capacity(settings):,}. Use {more}"
             "experts='auto' with aggregation='blend', which has no such limit"
         )
 

@@ -6,14 +6,15 @@ and their uncertainty is in its posterior like that of any row.
 """
 
 from dataclasses import dataclass, replace
+from functools import cache
 
 import numpy as np
 
-from hbgp.boxes import box_distance
+from hbgp.boxes import Boxes, box_distance
 from hbgp.kernels import Kernel
 from hbgp.parallel import lazy
 from hbgp.solvers.batched import Points
-from hbgp.surface.cloud import Cloud, sizes
+from hbgp.surface.cloud import Cloud, capacity, sizes
 
 #: The halo is sought among this many times as many points as it needs.
 _SEARCH = 5
@@ -29,6 +30,25 @@ class Windows:
     """Finds windows in a cloud."""
 
     cloud: Cloud
+
+    @lazy
+    def tiles(self) -> Boxes:
+        """The cloud's tiles, with the reach of their halos."""
+        tiles = self.cloud.tiles
+
+        @cache
+        def halo(k: int) -> float:
+            seen = self.near(tiles.nodes[k], self.size(k))
+            whole = len(seen) == len(self.cloud.z)
+            return np.inf if whole else float(tiles.outside(k, self.cloud.z[seen[-1:]])[0])
+
+        return replace(tiles, halo=halo)
+
+    def size(self, k: int) -> int:
+        """How many sites tile k sees under overlap. If it is a whole expert, twice its own."""
+        cloud, settings = self.cloud, self.cloud.rows.settings
+        whole = not cloud.frame.tiled
+        return min(2 * len(cloud.members[k]), capacity(settings)) if whole else sizes(settings)[1]
 
     def near(self, node: int, size: int) -> np.ndarray:
         """A node's points and the nearest outside its box, `size` in all."""
