@@ -1,4 +1,4 @@
-"""`hbgp.fit` as scikit-learn estimators. They need ``pip install 'hbgp[sklearn]'``."""
+"""`hbgp.fit` as scikit-learn estimators. They need the extra `sklearn`."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass

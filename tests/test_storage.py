@@ -65,6 +65,14 @@ def test_a_tree_with_varying_noise_and_a_latent_fit_of_version_1_still_open(name
     np.testing.assert_allclose(post.sd, expected["sd"], rtol=0.05)
 
 
+def test_a_tiled_surface_of_version_2_still_opens():
+    path = Path(__file__).parent / "saved" / "version_2_surface.nc"
+    expected = pd.read_csv(path.with_suffix(".csv"), parse_dates=["day"])
+    post = hbgp.load(path).predict(expected, "y")
+    np.testing.assert_allclose(post.mean, expected["mean"], atol=0.05 * expected["sd"].min())
+    np.testing.assert_allclose(post.sd, expected["sd"], rtol=0.05)
+
+
 @pytest.fixture
 def saved(tmp_path):
     hbgp.fit(X, Y, adaptation="mmle", experts=1).save(tmp_path / "fit.nc")

@@ -19,7 +19,7 @@ def connect(address: str | None) -> Iterator[Any]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError("--scheduler needs Dask: pip install 'hbgp[cluster]'") from None
+        raise InputError("--scheduler needs Dask: in a clone, pip install '.[cluster]'") from None
     try:
         # A client would wait for ever at a port that is open but silent, whatever its timeout.
         asyncio.run(asyncio.wait_for(_greet(address), _PATIENCE_SECONDS))

@@ -44,7 +44,9 @@ def _cells(path: Path, sheet: str | None) -> list[list[Any]]:
     try:
         from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
     except ImportError:
-        raise InputError("reading Excel needs calamine: pip install 'hbgp[excel]'") from None
+        raise InputError(
+            "reading Excel needs calamine: in a clone, pip install '.[excel]'"
+        ) from None
     try:
         # Calamine stops short of the checksums, so it would read a damaged sheet as other numbers.
         with ZipFile(path) as archive:

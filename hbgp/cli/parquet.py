@@ -17,7 +17,9 @@ def read_parquet(path: Path, names: Sequence[str]) -> dict[str, np.ndarray]:
         import pyarrow as pa
         from pyarrow import dataset
     except ImportError:
-        raise InputError("reading Parquet needs pyarrow: pip install 'hbgp[parquet]'") from None
+        raise InputError(
+            "reading Parquet needs pyarrow: in a clone, pip install '.[parquet]'"
+        ) from None
     try:
         files = sorted(dataset.dataset(path).files, key=_numbered)
         if not files:

@@ -18,6 +18,8 @@ from hbgp.surface.survey import Survey
 _MOST_SURVEYED = 2**18
 #: The automatic kernels but the line.
 _PLACES = (1, 2, 3)
+#: Least squares overrates what labels and counts say, so their scales are held closer together.
+_OWN_SDS = (1.5, 0.5)
 
 
 class Shared(NamedTuple):
@@ -74,7 +76,16 @@ def share(rows: Rows, run: Executor) -> Shared:
         floor = 0.01 * float(np.mean(weight * (y - y.mean()) ** 2)) + 1e-100
     size = float(np.std(y)) or rows.y_scale
     points = [Points(one, weight, y / size, 0.0, int(count.sum())) for one in versions]
-    survey = Survey(points, count, scatter / size**2, labels, floor / size**2, rows.rng("sv"), run)
+    survey = Survey(
+        points,
+        count,
+        scatter / size**2,
+        labels,
+        floor / size**2,
+        _OWN_SDS[bool(latent)],
+        rows.rng("sv"),
+        run,
+    )
     named = settings.kernel if settings.kernel.stationary else Automatic.SINGLE
     places = {Automatic.CHOICES[k - 1].kernel: k for k in _PLACES} if automatic else {named: 0}
     guesses = survey.best(list(places))

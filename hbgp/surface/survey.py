@@ -22,8 +22,8 @@ from hbgp.surface.starts import fine_scales
 
 #: Up to this many points make one block. Beyond, blocks have `_BLOCK` points, `_BATCH` at a time.
 _WHOLE, _BLOCK, _BATCH = 512, 192, 4
-#: The prior sds: of the common log scale, of each input's about it, of a shear, of the log ratio.
-_COMMON_SD, _OWN_SD, _SHEAR_SD, _RATIO_SD = 2.0, 1.5, 0.5, 7.0
+#: The prior sds: of the common log scale, of a shear, and of the log ratio.
+_COMMON_SD, _SHEAR_SD, _RATIO_SD = 2.0, 0.5, 7.0
 _MOST_SHEARED = 20
 _STEPS = 20
 #: A scale of a standardised input that is worth a start of its own.
@@ -63,6 +63,8 @@ class Survey:
     labels: np.ndarray
     #: The least variance that a block is taken to have.
     floor: float
+    #: The prior sd of each input's log scale about the common one.
+    own_sd: float
     rng: np.random.Generator
     run: Executor
 
@@ -168,12 +170,12 @@ class Survey:
             values, by_matrix, by_ratio, noises = map(np.concatenate, zip(*parts, strict=True))
             by_matrix = worth * by_matrix.sum(axis=0)
             common = (own.mean() - self._common) / _COMMON_SD
-            apart, sheared = (own - own.mean()) / _OWN_SD, entries / _SHEAR_SD
+            apart, sheared = (own - own.mean()) / self.own_sd, entries / _SHEAR_SD
             prior = np.r_[common, apart, sheared, (log_ratio - 2) / _RATIO_SD]
             value = worth * values.sum() + prior @ prior / 2
             gradient = np.r_[
                 np.bincount(labels, np.sum(by_matrix * trial.matrix, axis=1))
-                + (apart / _OWN_SD + common / _COMMON_SD / len(own)),
+                + (apart / self.own_sd + common / _COMMON_SD / len(own)),
                 (by_matrix * np.exp(trial.log_scales)[:, None])[free] + sheared / _SHEAR_SD,
                 worth * by_ratio.sum() + prior[-1] / _RATIO_SD,
             ]

@@ -5,7 +5,7 @@ each row counted once. So a tile at one side of a gap sees the other side and th
 and their uncertainty is in its posterior like that of any row.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache
 
 import numpy as np
@@ -30,6 +30,7 @@ class Windows:
     """Finds windows in a cloud."""
 
     cloud: Cloud
+    _found: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @lazy
     def tiles(self) -> Boxes:
@@ -38,17 +39,16 @@ class Windows:
 
         @cache
         def halo(k: int) -> float:
-            seen = self.near(tiles.nodes[k], self.size(k))
+            node, tiled = tiles.nodes[k], self.cloud.frame.tiled
+            seen = self._window(node) if tiled else self.near(node, self.size(k))
             whole = len(seen) == len(self.cloud.z)
             return np.inf if whole else float(tiles.outside(k, self.cloud.z[seen[-1:]])[0])
 
         return replace(tiles, halo=halo)
 
     def size(self, k: int) -> int:
-        """How many sites tile k sees under overlap. If it is a whole expert, twice its own."""
-        cloud, settings = self.cloud, self.cloud.rows.settings
-        whole = not cloud.frame.tiled
-        return min(2 * len(cloud.members[k]), capacity(settings)) if whole else sizes(settings)[1]
+        """How many points expert k sees under overlap, if it is not tiled."""
+        return min(2 * len(self.cloud.members[k]), capacity(self.cloud.rows.settings))
 
     def near(self, node: int, size: int) -> np.ndarray:
         """A node's points and the nearest outside its box, `size` in all."""
@@ -75,12 +75,12 @@ class Windows:
         cloud, (sums, _, radii) = self.cloud, self._nodes
         size = sizes(cloud.rows.settings)[1]
         if kernel is None or len(cloud.z) <= size:
-            return cloud.points(self.near(node, size))
+            return cloud.points(self._window(node))
         nodes = self._frontier(node)
         # The variance of f at a centre less the mean of f at two opposite points of the node.
         blur = 1.5 - 2 * kernel.cov(radii[nodes], 0.0, a) + kernel.cov(2 * radii[nodes], 0.0, a) / 2
         kept = np.argsort(blur, kind="stable")[: min(np.sum(blur < _MOST_BLUR), _MOST_COARSE)]
-        chosen = self.near(node, size - len(kept))
+        chosen = self._window(node)[: size - len(kept)]
         near = cloud.points(chosen)
         left = sums[nodes, :-1]
         owner = np.searchsorted(cloud.tree.spans[nodes, 0], chosen, "right") - 1
@@ -96,6 +96,12 @@ class Windows:
             y=np.r_[near.y, means[:, 0] if y is None else y],
             weight=np.r_[near.weight, weight],
         )
+
+    def _window(self, node: int) -> np.ndarray:
+        if node not in self._found:
+            size = sizes(self.cloud.rows.settings)[1]
+            self._found[node] = self.near(node, size).astype(np.int32)
+        return self._found[node]
 
     def _frontier(self, node: int) -> np.ndarray:
         """Nodes that hold each point once, from left to right, and are small near `node`."""

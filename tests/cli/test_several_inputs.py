@@ -148,7 +148,7 @@ def test_a_scheduler_that_does_not_answer_gives_one_line(capsys, monkeypatch, li
 def test_without_dask_the_extra_is_named(capsys, monkeypatch):
     monkeypatch.setitem(sys.modules, "distributed", None)
     assert run("study data.csv --out new --scheduler unused") == 2
-    assert "hbgp[cluster]" in capsys.readouterr().err
+    assert ".[cluster]" in capsys.readouterr().err
 
 
 BEFORE_JAX = {
