@@ -463,6 +463,7 @@ def test_one_seed_gives_one_result_for_any_worker_count():
 
 RELOAD = """
 import sys, numpy as np, hbgp
+import dask.array, distributed  # xarray imports them, and they unpickle their own operators
 sys.addaudithook(lambda event, _: sys.exit("unpickled") if event == "pickle.find_class" else None)
 post = hbgp.load("fit.nc").predict(np.linspace(0, 1, 101))
 np.save("reloaded.npy", np.vstack([post.mean, post.sd, *post.interval(0.9), post.draws(3, seed=1)]))

@@ -48,7 +48,8 @@ def plot_estimates(
         handles = []
         for index, method in enumerate(methods):
             rows = estimates[(estimates["metric"] == metric) & (estimates["method"] == method)]
-            y = labels[rows.index].map(settings) + 0.8 * ((index + 0.5) / len(methods) - 0.5)
+            places = labels[rows.index].map(settings).astype(float)  # if empty, it stays text
+            y = places + 0.8 * ((index + 0.5) / len(methods) - 0.5)
             color, marker = f"C{index}", _MARKERS[(index + index // 10) % len(_MARKERS)]
             panel.hlines(y, rows["lower"], rows["upper"], color=color, linewidth=1.2)
             handles += panel.plot(rows["value"], y, marker, color=color, markersize=4)

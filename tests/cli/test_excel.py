@@ -105,5 +105,5 @@ def test_a_damaged_number_is_not_read(read, tmp_path):
 
 def test_without_calamine_the_extra_is_named(read, monkeypatch):
     monkeypatch.setitem(sys.modules, "python_calamine", None)
-    with pytest.raises(InputError, match=r"hbgp\[excel\]"):
+    with pytest.raises(InputError, match=r"install .\.\[excel\]"):
         read(TABLE)

@@ -97,5 +97,5 @@ def test_other_files_are_refused(path):
 
 def test_without_pyarrow_the_extra_is_named(path, monkeypatch):
     monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match=r"hbgp\[parquet\]"):
+    with pytest.raises(InputError, match=r"install .\.\[parquet\]"):
         read(path, "x", "y")
