@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 
 
+def _unbounded(k: int) -> float:
+    return np.inf
+
+
 @dataclass(frozen=True)
 class Boxes:
     """A tree's nodes, children after their parents, and the ones that are cells."""
@@ -25,7 +29,7 @@ class Boxes:
     #: How work on the cells is spread.
     map: Callable[..., Any] = map
     #: How far beyond its box the rows reach that a cell sees. It is costly, so found on demand.
-    halo: Callable[[int], float] = lambda k: np.inf
+    halo: Callable[[int], float] = _unbounded
 
     shares = None
 

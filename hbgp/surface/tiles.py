@@ -110,7 +110,7 @@ def _trimmed(solver: BatchedSolver, nodes: Nodes, own: int) -> BatchedSolver:
 
 @dataclass(frozen=True)
 class Tile:
-    """An `aggregation.base.Local`. Its window is found afresh each time, so memory is bounded."""
+    """An `aggregation.base.Local`. Its window is factorised afresh each time, to bound memory."""
 
     expert: TiledExpert
     node: int

@@ -6,7 +6,6 @@ and their uncertainty is in its posterior like that of any row.
 """
 
 from dataclasses import dataclass, field, replace
-from functools import cache
 
 import numpy as np
 
@@ -31,20 +30,12 @@ class Windows:
 
     cloud: Cloud
     _found: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    _halos: dict[int, float] = field(default_factory=dict, init=False, repr=False)
 
-    @lazy
+    @property
     def tiles(self) -> Boxes:
         """The cloud's tiles, with the reach of their halos."""
-        tiles = self.cloud.tiles
-
-        @cache
-        def halo(k: int) -> float:
-            node, tiled = tiles.nodes[k], self.cloud.frame.tiled
-            seen = self._window(node) if tiled else self.near(node, self.size(k))
-            whole = len(seen) == len(self.cloud.z)
-            return np.inf if whole else float(tiles.outside(k, self.cloud.z[seen[-1:]])[0])
-
-        return replace(tiles, halo=halo)
+        return replace(self.cloud.tiles, halo=self._halo)
 
     def size(self, k: int) -> int:
         """How many points expert k sees under overlap, if it is not tiled."""
@@ -96,6 +87,14 @@ class Windows:
             y=np.r_[near.y, means[:, 0] if y is None else y],
             weight=np.r_[near.weight, weight],
         )
+
+    def _halo(self, k: int) -> float:
+        if k not in self._halos:
+            cloud, node = self.cloud, self.cloud.tiles.nodes[k]
+            seen = self._window(node) if cloud.frame.tiled else self.near(node, self.size(k))
+            reach = float(cloud.tiles.outside(k, cloud.z[seen[-1:]])[0])
+            self._halos[k] = np.inf if len(seen) == len(cloud.z) else reach
+        return self._halos[k]
 
     def _window(self, node: int) -> np.ndarray:
         if node not in self._found:

@@ -1,5 +1,7 @@
 """What the defaults learn from several inputs, and the kinds of input that they must survive."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -339,3 +341,9 @@ def test_scales_are_matched_by_name():
     frame, priors = pd.DataFrame(X, columns=["u", "v"]), {"a": 1, "amplitude": 1, "noise_sd": 1}
     fit = hbgp.fit(frame, Y, scales=pd.Series({"v": 2.0, "u": 5.0}), priors=priors)
     assert fit.scales == {"u": 5.0, "v": 2.0}
+
+
+def test_a_fit_that_has_predicted_can_be_pickled(large):
+    x, _, fit = large
+    before = fit.predict(x[:5]).mean
+    np.testing.assert_array_equal(pickle.loads(pickle.dumps(fit)).predict(x[:5]).mean, before)
