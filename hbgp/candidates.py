@@ -1,6 +1,5 @@
 """Tabulating the experts of one partition, and choosing how many experts to have."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,7 +10,6 @@ import numpy as np
 from hbgp import partitions
 from hbgp.adaptation import regularity
 from hbgp.adaptation.regularity import Member
-from hbgp.adaptation.resolution import Resolved, resolve
 from hbgp.aggregation import Blend, Glue
 from hbgp.errors import InputError
 from hbgp.kernels import Automatic
@@ -139,15 +137,10 @@ def _automatic(
         places = [place for place in affordable(ladder) if free or place < len(Automatic.CHOICES)]
     else:
         places = [one.place for one in screen(ladder, bind, least)]
-
-    def tabulate(log_place: float, rival: float) -> Resolved:
-        own = replace(ladder, hurried=False).at_regularity(log_place)
-        return resolve(
-            (own,), bind(round(math.exp(log_place))), scale, rival if places[1:] else None
-        )
-
-    members = regularity.over_values(np.array(places), np.zeros(len(places)), tabulate, least)
-    return [replace(members[0], weight=1.0)] if priors.flat else members
+    bound = {place: bind(place) for place in places}
+    return regularity.over_places(
+        (replace(ladder, hurried=False),), bound, scale, least, priors.flat
+    )
 
 
 def _score(layout: Layout, candidate: Candidate, run: Executor) -> float:

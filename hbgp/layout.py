@@ -1,6 +1,7 @@
 """The rows as the experts see them: sorted, shifted, and dealt out by a partition."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sized
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -72,6 +73,10 @@ class Scales(ABC):
         """Whether each expert has an unknown constant."""
         return self.settings.mean == "constant" and not self.settings.rule.local_stage.shared
 
+    def kernel_scale(self, experts: Sized) -> float:
+        """What each of these experts' kernels is multiplied by."""
+        return len(experts) if self.settings.rule.local_stage.widened else 1.0
+
     def rng(self, purpose: str, *indices: int) -> np.random.Generator:
         """A stream that depends on the seed and on what it is for, and not on who asks first."""
         key = (*purpose.encode(), *indices)
@@ -110,9 +115,6 @@ class Layout(Scales):
         if curve is None:
             return self
         return replace(self, weight=self.take(slice(None))[2] / curve(self.x), noise=curve)
-
-    def kernel_scale(self, partition: Partition) -> float:
-        return len(partition) if self.settings.rule.local_stage.widened else 1.0
 
     def rows(self, partition: Partition) -> list[slice | np.ndarray]:
         return partition.rows(self.x, self.settings.rule.local_stage.overlap)

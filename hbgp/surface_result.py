@@ -92,7 +92,7 @@ class SurfaceFit(Fit):
     def _experts(self) -> list[Any]:
         record, cloud, windows = self._record, self._cloud, self._windows
         if not cloud.frame.tiled:
-            scale = self.n_experts if record.settings.rule.local_stage.widened else 1.0
+            scale = cloud.rows.kernel_scale(cloud.members)
             learned = (record.adapted[record.group(k)] for k in range(self.n_experts))
             return [
                 expert_for(window(windows, k), 0, scale, one, 1.0) for k, one in enumerate(learned)

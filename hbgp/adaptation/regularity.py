@@ -62,6 +62,24 @@ def members(
     return learn(regularity_prior(given, priors.kernel), tabulate)
 
 
+def over_places(
+    ladders: tuple[Ladder, ...],
+    bound: dict[int, tuple[Prior, ...]],
+    scale: float,
+    light: float,
+    flat: bool,
+) -> list[Member]:
+    """Tables for the automatic kernels whose priors are `bound` by place; if `flat`, the best."""
+
+    def tabulate(log_place: float, rival: float) -> Resolved:
+        own = tuple(one.at_regularity(log_place) for one in ladders)
+        priors = bound[round(math.exp(log_place))]
+        return resolve(own, priors, scale, rival if len(bound) > 1 else None)
+
+    found = over_values(np.array(list(bound)), np.zeros(len(bound)), tabulate, light)
+    return [replace(found[0], weight=1.0)] if flat else found
+
+
 def over_values(
     values: np.ndarray, log_prior: np.ndarray, tabulate: Tabulator, light: float = _LIGHT
 ) -> list[Member]:

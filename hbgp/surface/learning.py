@@ -8,7 +8,6 @@ import numpy as np
 from numpyro.distributions import LogNormal
 
 from hbgp.adaptation import regularity
-from hbgp.adaptation.resolution import Resolved, resolve
 from hbgp.adaptation.schemes import PLUG_IN, Adapted, Job, adapt
 from hbgp.dispatch import Dispatcher
 from hbgp.errors import InputError
@@ -68,7 +67,7 @@ def fit_surface(data: Data, options: Options, dispatch: Dispatcher) -> tuple[Rec
         job = Job(settings.adaptation, len(data.y), settings.sampling, rows.rng("adapt", k))
         if (everyone or m == 1) and dispatch.local:
             job = replace(job, map_chains=dispatch.run)
-        scale = m if settings.rule.local_stage.widened else 1.0
+        scale = rows.kernel_scale(cloud.members)
         return Task(tuple(ladders), binders, m, scale, replace(job, sample_f=not tiled))
 
     adapted = dispatch.experts(_learn, task, 1 if everyone else m, settings.adaptation)
@@ -96,16 +95,9 @@ def _learn(task: Task) -> Adapted:
         binder = task.binders[0]
         members = regularity.members(task.ladders, bound[0], task.kernel_scale, binder, binder.n)
         return adapt(members, task.job)
-
-    def tabulate(log_place: float, rival: float) -> Resolved:
-        ladders = tuple(one.at_regularity(log_place) for one in task.ladders)
-        priors = bound[round(math.exp(log_place))]
-        return resolve(ladders, priors, task.kernel_scale, rival if len(bound) > 1 else None)
-
-    places = np.array(list(bound))
-    members = regularity.over_values(places, np.zeros(len(places)), tabulate, LEAST_WEIGHT)
-    best_only = task.job.scheme in PLUG_IN
-    return adapt([replace(members[0], weight=1.0)] if best_only else members, task.job)
+    flat = task.job.scheme in PLUG_IN
+    members = regularity.over_places(task.ladders, bound, task.kernel_scale, LEAST_WEIGHT, flat)
+    return adapt(members, task.job)
 
 
 def _settled(options: Options, data: Data) -> Settings:
